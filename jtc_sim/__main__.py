@@ -1,0 +1,4 @@
+from jtc_sim.cli import main
+
+if __name__ == "__main__":
+    main()

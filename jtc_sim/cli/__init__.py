@@ -1,0 +1,67 @@
+"""The jtc-sim command. Commands import what they need when run, so that --help is quick."""
+
+import io
+import sys
+
+import typer
+
+from jtc_sim.cli import bench, frames, running, studies
+from jtc_sim.schema.errors import InputError
+
+app = typer.Typer(
+    help="Simulate an optical joint transform correlator. Start with: jtc-sim run",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    running.run,
+    running.init,
+    running.schema,
+    bench.devices,
+    bench.check,
+    studies.sweep,
+    studies.reproduce,
+    frames.tonemap,
+    frames.segment,
+    bench.design,
+    bench.budget,
+    bench.export,
+    bench.replay,
+    running.lab,
+):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        import jtc_sim
+
+        print(f"jtc-sim {jtc_sim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot otherwise take µ or σ
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="jtc-sim")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print(
+            "Error: out of memory. Use smaller images, or compute: {threads: 1}.", file=sys.stderr
+        )
+        sys.exit(2)

@@ -1,0 +1,178 @@
+"""devices, check, and the commands that lead from simulation to a real bench."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jtc_sim.cli.common import (
+    AsJson,
+    ConfigFile,
+    Force,
+    OutFolder,
+    Settings,
+    configured,
+    print_table,
+    progress_bar,
+)
+
+
+def _listed(values: dict[str, Any]) -> str:
+    from jtc_sim.schema.quantities import with_unit
+
+    units = {"pitch": "m", "frame_rate": "Hz"}
+    return ", ".join(
+        f"{key} {with_unit(value, units[key]) if key in units else value}"
+        for key, value in values.items()
+    )
+
+
+def devices(as_json: AsJson = False) -> None:
+    """List the catalogue's SLMs and cameras."""
+    from jtc_sim.optics.catalogue import catalogue
+
+    kinds = {"slms": "SLM", "cameras": "Camera"}
+    if as_json:
+        print(
+            json.dumps(
+                {
+                    kind: {key: asdict(entry) for key, entry in catalogue(kind).items()}
+                    for kind in kinds
+                },
+                indent=2,
+            )
+        )
+        return
+    for kind, heading in kinds.items():
+        rows = (
+            (key, e.name, _listed(e.sourced), _listed(e.assumed))
+            for key, e in catalogue(kind).items()
+        )
+        print_table((heading, "Model", "Sourced", "Assumed"), rows)
+        print()
+    print("Sourced values are nominal, from public drivers and papers; assumed ones are typical.")
+    print("Check the data sheet before you buy. Shapes are [rows, columns]; charges in electrons.")
+
+
+def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Check a bench's design rules, without simulating. Status 1 if one fails."""
+    from jtc_sim.schema.quantities import with_unit
+
+    checked = configured(config, settings).check()
+    if as_json:
+        rules = [asdict(rule) for rule in checked.rules]
+        print(
+            json.dumps(
+                {
+                    "passed": checked.passed,
+                    "rules": rules,
+                    "patterns": checked.patterns,
+                    "correlation_time": checked.seconds,
+                },
+                indent=2,
+            )
+        )
+    else:
+        rows = (
+            ("pass" if r.passed else "FAIL", r.name, r.value, r.limit, r.remedy)
+            for r in checked.rules
+        )
+        print_table(("", "Rule", "Value", "Limit", "Remedy"), rows)
+        time = (
+            f"at least {with_unit(checked.seconds, 's', 3)}"
+            if checked.seconds
+            else "unknown (no frame_rate is given)"
+        )
+        print(
+            f"\nTime for one correlation of {checked.patterns} pattern(s) on the real devices: {time}."
+        )
+    raise typer.Exit(0 if checked.passed else 1)
+
+
+def design(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The config to write.")],
+    settings: Settings = None,
+    force: Force = False,
+) -> None:
+    """Choose focal lengths, layout and exposure. Status 1 if no bench can work."""
+    from jtc_sim.schema.outputs import require_free
+    from jtc_sim.studies.design import design as choose
+
+    experiment = configured(config, settings)
+    require_free(out, force=force)
+    with progress_bar("Simulating candidates") as progress:
+        chosen = choose(experiment, progress=progress)
+    if len(chosen.candidates):
+        print_table(list(chosen.candidates), chosen.candidates.itertuples(index=False))
+    print(chosen.summary())
+    if chosen.experiment is None:
+        raise typer.Exit(1)
+    chosen.save(out, force=force)
+    print(f"Wrote {out}")
+
+
+def budget(
+    config: ConfigFile,
+    out: OutFolder,
+    settings: Settings = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, help="Noisy scenes to average.")] = 1,
+    force: Force = False,
+) -> None:
+    """Rank a bench's imperfections by cost, and find its alignment tolerances."""
+    from jtc_sim.schema.outputs import require_free
+    from jtc_sim.studies import budget as study
+
+    experiment = configured(config, settings)
+    require_free(out, force=force, marker=study.MARKER)
+    with progress_bar("Simulating") as progress:
+        result = study.budget(experiment, trials=trials, progress=progress)
+    result.save(out, force=force)
+    headings = [name.replace("_", " ") for name in result.imperfections]
+    print_table(headings, result.imperfections.itertuples(index=False))
+    print(f"\n{result.summary()}\nSaved in {out}; start with {out / 'budget.png'}")
+
+
+def export(
+    config: ConfigFile, out: OutFolder, settings: Settings = None, force: Force = False
+) -> None:
+    """Write the SLM's frames, the predicted camera frames and alignment patterns."""
+    from jtc_sim.studies.export import export as write
+
+    with progress_bar("Exporting") as progress:
+        manifest = write(configured(config, settings), out, force=force, progress=progress)
+    for warning in manifest["warnings"]:
+        print(f"Warning: {warning}")
+    print(
+        f"Wrote {len(manifest['frames'])} exposure(s) to {out}; {out / 'manifest.json'} gives their order."
+    )
+
+
+def replay(
+    config: ConfigFile,
+    frames: Annotated[
+        Path, typer.Argument(metavar="FRAMES", help="A folder or a multi-page TIFF.")
+    ],
+    out: OutFolder,
+    dark: Annotated[
+        Path | None, typer.Option(metavar="FRAMES", help="Frames with no light.")
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FRAMES", help="Camera frames of the alignment patterns.")
+    ] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Run measured camera frames through the rest of the correlator."""
+    from jtc_sim.experiment.result import MARKER
+    from jtc_sim.schema.outputs import require_free
+    from jtc_sim.studies.replay import replay as run
+
+    experiment = configured(config, settings)
+    require_free(out, force=force, marker=MARKER)
+    replayed = run(experiment, frames, dark=dark, calibration=calibration)
+    replayed.save(out, force=force)
+    print(replayed.result.to_json() if as_json else f"{replayed.summary()}\nSaved in {out}")

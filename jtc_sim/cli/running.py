@@ -1,0 +1,107 @@
+"""run, init, schema and lab."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jtc_sim.cli.common import AsJson, Force, Settings, configured, print_table, progress_bar
+
+OptionalConfig = Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="A YAML config.")]
+
+
+def _unused_folder() -> Path:
+    folders = (Path("results") / f"run-{number:03d}" for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def run(
+    config: OptionalConfig = None,
+    scene: Annotated[Path | None, typer.Option(metavar="FILE", help="The image to search.")] = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What to look for.")
+    ] = None,
+    settings: Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default results/run-NNN.")
+    ] = None,
+    as_json: AsJson = False,
+    animate: Annotated[bool, typer.Option("--animate", help="Also write slices.gif.")] = False,
+    force: Force = False,
+) -> None:
+    """Run one correlation; with no arguments, the demonstration."""
+    from jtc_sim.experiment.document import Document
+    from jtc_sim.experiment.examples import example
+    from jtc_sim.experiment.result import MARKER
+    from jtc_sim.schema.files import Files
+    from jtc_sim.schema.outputs import require_free
+
+    given = {"scene": scene, "reference": reference}
+    changes = {key: str(path.absolute() if config else path) for key, path in given.items() if path}
+    own_scene = scene or any(setting.startswith("scene") for setting in settings or [])
+    experiment = configured(
+        config or (Document({}, Files(Path())) if own_scene else example("demo")), settings, changes
+    )
+    if out is not None:
+        require_free(out, force=force, marker=MARKER)
+    with progress_bar("Simulating") as progress:
+        result = experiment.run(progress=progress)
+    out = out or _unused_folder()
+    result.save(out, force=force, animate=animate)
+    if as_json:
+        print(result.to_json())
+    else:
+        print(result.summary())
+    print(
+        f"Saved in {out}; start with {out / 'overview.png'}",
+        file=sys.stderr if as_json else sys.stdout,
+    )
+
+
+def init(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", help="An example; see --list.")] = "song",
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to a file.")] = None,
+    show_all: Annotated[bool, typer.Option("--list", help="List the examples.")] = False,
+    force: Force = False,
+) -> None:
+    """Print a commented example config."""
+    from jtc_sim.experiment.examples import example_text, examples
+    from jtc_sim.schema.outputs import new_file
+
+    if show_all:
+        first_lines = ((key, example_text(key).decode().splitlines()[0]) for key in examples())
+        print_table(
+            ("Name", "What it shows"), ((key, line.lstrip("# ")) for key, line in first_lines)
+        )
+    elif out is None:
+        print(example_text(name).decode(), end="")
+    else:
+        with new_file(out, force=force) as scratch:
+            scratch.write_bytes(example_text(name))
+        print(f"Wrote {out}")
+
+
+def schema() -> None:
+    """Print the config's JSON schema, for editors."""
+    from jtc_sim.experiment.config import Config
+
+    print(json.dumps(Config.model_json_schema(), indent=2))
+
+
+def lab(
+    config: OptionalConfig = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5006,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Do not open a browser.")
+    ] = False,
+) -> None:
+    """Open a live bench in the browser."""
+    from jtc_sim.schema.errors import import_extra
+
+    import_extra("panel", "lab", "The lab")
+    from jtc_sim.lab.server import serve
+
+    serve(configured(config, None) if config else None, port, open_browser=not no_browser)

@@ -1,0 +1,118 @@
+"""sweep and reproduce."""
+
+import enum
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jtc_sim.cli.common import Force, OutFolder, Settings, configured, print_table, progress_bar
+from jtc_sim.schema.errors import InputError
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes; by default one a core.")
+]
+_ROWS_PRINTED = 40
+
+
+class Paper(enum.StrEnum):
+    song = "song"
+    palm = "palm"
+
+
+class Format(enum.StrEnum):
+    png = "png"
+    pdf = "pdf"
+    svg = "svg"
+
+
+def sweep(
+    config: Annotated[
+        Path, typer.Argument(metavar="CONFIG", help="A YAML config with a sweep: block.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write or resume.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    settings: Settings = None,
+    formats: Annotated[
+        list[Format] | None, typer.Option("--format", help="Also draw the plots in this format.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count and estimate; write nothing.")
+    ] = False,
+    row: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="Rerun row N of trials.csv (from 0), with its figure."
+        ),
+    ] = None,
+) -> None:
+    """Run, resume or extend a parameter sweep; redraw a finished one."""
+    from jtc_sim.studies.sweep import Study, sweep as run
+
+    experiment = configured(config, settings)
+    if workers is not None and scheduler is not None:
+        raise InputError("give --workers or --scheduler, not both.")
+    if dry_run:
+        print(Study(experiment).estimate(workers))
+        return
+    if out is None:
+        raise InputError("give --out DIR, the folder in which the sweep is kept.")
+    if row is not None:
+        result = Study(experiment).row(row).run()
+        result.save(out / "rows" / str(row), force=True)
+        print(f"{result.summary()}\nSaved in {out / 'rows' / str(row)}")
+        return
+    try:
+        with progress_bar("Trials") as progress:
+            swept = run(
+                experiment,
+                out,
+                workers=workers,
+                client=scheduler,
+                formats=formats or (),
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        print("Stopped. Finished trials are kept; the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    brief = swept.brief().head(_ROWS_PRINTED)
+    print_table(list(brief), brief.itertuples(index=False))
+    print(f"\n{swept.describe()}\nSaved in {out}")
+
+
+def reproduce(
+    paper: Annotated[
+        Paper, typer.Argument(help="song: Garcia-Martinez et al. 2001; palm: Palm 2018.")
+    ],
+    out: OutFolder,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            min=2, max=100_000, help="Replications; by default 20 for song, 10,000 for palm."
+        ),
+    ] = None,
+    workers: Workers = None,
+    force: Force = False,
+) -> None:
+    """Reproduce a paper's tables and figures."""
+    with progress_bar("Reproducing") as progress:
+        if paper is Paper.song:
+            from jtc_sim.studies.song_paper import reproduce_song
+
+            table = reproduce_song(
+                out, trials=trials or 20, workers=workers, force=force, progress=progress
+            )
+        else:
+            from jtc_sim.studies.palm_paper import reproduce_palm
+
+            table = reproduce_palm(
+                out, replications=trials or 10_000, force=force, progress=progress
+            )
+    print_table(list(table), table.itertuples(index=False))
+    print(f"\nSaved in {out}")

@@ -1,0 +1,1 @@
+"""Grey levels, methods as slice pairs, digital correlation, peaks and metrics."""

@@ -1,0 +1,71 @@
+"""Digital correlation, in double precision and with none of the optics' code."""
+
+import numpy as np
+from scipy import fft
+
+from jtc_sim.correlation.levels import LevelImages
+from jtc_sim.correlation.scoring import Scoring
+from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair
+from jtc_sim.schema.threads import ordered_map
+
+
+def placements(images: LevelImages) -> Shape:
+    """The shape of the correlation plane."""
+    (rows, cols), (height, width) = images.scene.shape, images.reference.shape
+    return rows - height + 1, cols - width + 1
+
+
+def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
+    """plane[r, c] = Σ_channels sign·|Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]|."""
+    rows, cols = placements(images)
+    # Wrap-around reaches only placements that are not wholly inside the scene.
+    size = [fft.next_fast_len(length, real=True) for length in images.scene.shape]
+
+    def spectrum(image: Array) -> Array:
+        return np.asarray(
+            fft.fft(fft.rfft(image.astype(float), size[1]), size[0], axis=0, overwrite_x=True)
+        )
+
+    def products(pair: SlicePair) -> tuple[Channel, list[Array]]:
+        scene, reference = spectrum(pair.scene), pair.weight * pair.reference
+        parts = (reference.real, reference.imag) if np.iscomplexobj(reference) else (reference,)
+        spectra = [spectrum(part) for part in parts]
+        for part in spectra:
+            np.multiply(np.conjugate(part, out=part), scene, out=part)
+        return pair.channel, spectra
+
+    sums: dict[Channel, dict[int, Array]] = {}
+    for channel, spectra in ordered_map(products, scoring.slices, threads):
+        totals = sums.setdefault(channel, {})
+        for part, product in enumerate(spectra):
+            if totals.setdefault(part, product) is not product:
+                totals[part] += product
+    plane = np.zeros((rows, cols))
+    for channel, totals in sums.items():
+        parts = [fft.irfft2(total, size)[:rows, :cols] for total in totals.values()]
+        plane += channel.sign * (np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
+    return np.rint(plane) if scoring.whole_numbers else plane
+
+
+def phase_only(images: LevelImages) -> Array:
+    """|IFT(G·F*/|F|)| on the scene's own grid; frequencies that the reference lacks are dropped."""
+    rows, cols = placements(images)
+    scene, reference = (
+        fft.rfft2(picture.darkened(picture.values).astype(float), images.scene.shape)
+        for picture in (images.scene, images.reference)
+    )
+    size = np.abs(reference)
+    phase = np.divide(
+        reference.conj(), size, out=np.zeros_like(scene), where=size > 1e-12 * size.max()
+    )
+    return np.asarray(np.abs(fft.irfft2(scene * phase, images.scene.shape)[:rows, :cols]))
+
+
+def definition_error(plane: Array, scoring: Scoring, peak: Shape) -> float:
+    """The largest gap between a plane and the method's definition, at the peak and corners.
+
+    Optical and digital planes share their slices; this check does not.
+    """
+    last_row, last_col = plane.shape[0] - 1, plane.shape[1] - 1
+    places = {peak, (0, 0), (last_row, last_col), (last_row // 3, last_col // 2)}
+    return max(abs(float(plane[place]) - scoring.definition(*place)) for place in places)

@@ -1,0 +1,132 @@
+"""Grey values to levels, on one scale for scene and reference."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from jtc_sim.robust import Estimator, location_and_scale, robust_limits
+from jtc_sim.robust.medians import draw_sample
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Picture
+from jtc_sim.schema.model import AnyCase, Model, or_word
+from jtc_sim.schema.quantities import Number, Positive, Whole
+
+Range = tuple[float, float]
+_Count = Annotated[Whole, Field(ge=2, le=limits.SLICES)]
+_Limits = tuple[Number, Number]
+
+_WIDENING = 0.3  # of the reference's span: brighter and darker pixels get levels of their own
+_FRAME_SAMPLES = 3**11
+
+
+def quantise(values: Array, count: int, limits: Range) -> Array:
+    """floor(Q·(v − lo)/(hi − lo)), clipped to 0 … Q − 1."""
+    if values.dtype in (np.uint8, np.uint16) and values.size > np.iinfo(values.dtype).max:
+        return np.take(quantise(np.arange(np.iinfo(values.dtype).max + 1), count, limits), values)
+    low, high = limits
+    levels = np.floor(count * (values.astype(float) - low) / (high - low))
+    return np.clip(levels, 0, count - 1).astype(np.uint8 if count <= 256 else np.uint16)
+
+
+@dataclass(frozen=True)
+class LevelImages:
+    """Scene and reference in levels 0 … count − 1, or, with no count, in their own values."""
+
+    scene: Picture
+    reference: Picture
+    count: int | None = None
+    scene_range: Range | None = None
+    reference_range: Range | None = None
+
+    def scene_levels_of(self, values: Array) -> Array:
+        if self.count is None or self.scene_range is None:
+            return values
+        return quantise(values, self.count, self.scene_range)
+
+
+def _reference_range(reference: Picture) -> Range:
+    """The reference's own span, so that glare in the scene cannot move the levels."""
+    if reference.values.dtype == np.uint16:
+        unsaturated = reference.restricted(reference.values < 65535)
+        reference = unsaturated if unsaturated.mask.any() else reference
+    pixels = reference.samples()
+    filled = np.pad(np.where(reference.mask, reference.values, np.median(pixels)), 1, "edge")
+    rows, cols = reference.shape
+    neighbours = [filled[r : r + rows, c : c + cols] for r in range(3) for c in range(3)]
+    for left in range(9, 4, -1):  # five bubble passes leave the 3×3 median in the middle
+        for index in range(left - 1):
+            a, b = neighbours[index : index + 2]
+            neighbours[index : index + 2] = np.minimum(a, b), np.maximum(a, b)
+    smooth = neighbours[4][reference.mask]
+    spanned = smooth if smooth.max() > smooth.min() else pixels
+    low, high = float(spanned.min()), float(spanned.max())
+    margin = _WIDENING * (high - low) or max(0.5, 1e-6 * abs(low))
+    return low - margin, high + margin
+
+
+def _few_values(count: int, *pictures: Picture) -> bool:
+    def distinct(stride: int) -> int:
+        return len(np.unique(np.concatenate([np.unique(p.samples()[::stride]) for p in pictures])))
+
+    return distinct(97) <= count and distinct(1) <= count
+
+
+class Levels(Model):
+    """level = floor(count·(v − low)/(high − low)), clipped. Write a count, `exact`, or keys."""
+
+    shorthand = "count"
+
+    count: Annotated[_Count | Literal["exact"], or_word(_Count, "exact")] = 8
+    """The number of grey levels, or `exact` to compare the values themselves."""
+    range: Annotated[
+        _Limits | Literal["auto", "robust", "per-frame"],
+        or_word(_Limits, "auto", "robust", "per-frame"),
+    ] = "auto"
+    """[low, high]; `auto`, from the reference; `robust`, from the scene; or `per-frame`."""
+    alpha: Positive = 5.0
+    """`robust` and `per-frame` span the median ± alpha·σ̂."""
+    estimator: Annotated[Estimator, AnyCase] = "exact"
+    """The median behind `robust` and `per-frame`."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if isinstance(self.range, tuple) and not 1e-30 < self.range[1] - self.range[0] < 1e30:
+            raise ValueError("range must rise: [low, high]")
+        if self.count == "exact" and self.range != "auto":
+            raise ValueError("exact levels have no range; give a count, or leave the range out")
+        return self
+
+    def _frame_range(self, frame: Picture) -> Range:
+        sample = draw_sample(frame.samples(), _FRAME_SAMPLES, np.random.default_rng(0))
+        centre, sigma = location_and_scale(sample, estimator=self.estimator)
+        if sigma > 0:
+            sample = sample[np.abs(sample - centre) <= 4 * sigma]
+            centre, sigma = location_and_scale(sample, estimator=self.estimator)
+        half_span = self.alpha * (sigma or sample.std()) or max(0.5, 1e-6 * abs(centre))
+        return float(centre - half_span), float(centre + half_span)
+
+    def apply(
+        self, scene: Picture, reference: Picture, reference_frame: Picture | None = None
+    ) -> LevelImages:
+        """`reference_frame` is the whole image that the reference was cut from."""
+        if self.count == "exact" or (
+            self.range == "auto" and _few_values(self.count, reference, scene)
+        ):
+            return LevelImages(scene, reference)
+        if self.range == "per-frame":
+            ranges = self._frame_range(scene), self._frame_range(reference_frame or reference)
+        else:
+            shared: Any = self.range
+            if self.range == "auto":
+                shared = _reference_range(reference)
+            elif self.range == "robust":
+                shared = robust_limits(scene.samples(), alpha=self.alpha, estimator=self.estimator)
+            ranges = shared, shared
+        return LevelImages(
+            Picture(quantise(scene.values, self.count, ranges[0]), scene.valid),
+            Picture(quantise(reference.values, self.count, ranges[1]), reference.valid),
+            self.count,
+            *ranges,
+        )

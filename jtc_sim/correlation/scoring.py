@@ -1,0 +1,111 @@
+"""What a method makes of two level images: slice pairs, and the definition that they must equal."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jtc_sim.correlation.levels import LevelImages
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair, Slices
+from jtc_sim.schema.errors import InputError
+
+POSITIVE, NEGATIVE = Channel(), Channel("negative", -1)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    slices: Slices
+    definition: Callable[[int, int], float]
+    """The score of one placement, worked out with no slices and no transform."""
+    match_score: float | None = None
+    """For methods that count matches: the typical score of one matching pixel."""
+    whole_numbers: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the experiment can tell a method besides the images."""
+
+    locate: Callable[[Scoring], Shape]
+    """The best placement of another scoring, found on the same bench."""
+    probability: float | None = None
+    noise_table: tuple[Array, Array] | None = None
+    """The substitutive noise's values and their probabilities, before quantising."""
+
+
+def pixelwise(
+    images: LevelImages, weight: Callable[[Array, Array], Array]
+) -> Callable[[int, int], float]:
+    """The definition Σ weight(g, f) over the valid pixels of a placement."""
+
+    def score(row: int, col: int) -> float:
+        patch = images.scene.region(row, col, images.reference.shape)
+        valid = patch.mask & images.reference.mask
+        g, f = patch.values[valid].astype(float), images.reference.values[valid].astype(float)
+        return float(np.sum(weight(g, f)))
+
+    return score
+
+
+def reference_levels(images: LevelImages) -> Array:
+    """The levels that the reference holds. A slice that is empty in it would add nothing."""
+    levels = np.unique(images.reference.samples())
+    if len(levels) > limits.SLICES:
+        raise InputError(
+            f"levels: the reference has {len(levels):,} distinct values, past the limit of "
+            f"{limits.SLICES} slices. Quantise it with, say, levels: 16."
+        )
+    return levels
+
+
+def has_whole_values(images: LevelImages) -> bool:
+    return all(picture.values.dtype.kind in "iu" for picture in (images.scene, images.reference))
+
+
+def binary_pair(
+    images: LevelImages, scene: Array, reference: Array, label: str, weight: float = 1.0
+) -> SlicePair:
+    return SlicePair(
+        images.scene.darkened(scene), images.reference.darkened(reference), weight, label=label
+    )
+
+
+def _parts(image: Array) -> Iterator[tuple[int, Array, float]]:
+    """Sign, amplitudes in 0 … 1 and scale of an image's positive and negative parts."""
+    low, high = float(image.min()), float(image.max())
+    if high > 0 or low == 0:
+        yield 1, np.maximum(image, 0) / (high or 1), high or 1
+    if low < 0:
+        yield -1, np.minimum(image, 0) / low, -low
+
+
+def signed_pairs(
+    images: LevelImages, scene: Array, reference: Array, label: str
+) -> Iterator[SlicePair]:
+    """Light is never negative: products of either sign go to channels of their own."""
+    for scene_sign, scene_part, scene_scale in _parts(images.scene.darkened(scene)):
+        for sign, part, scale in _parts(images.reference.darkened(reference)):
+            if part.any():
+                channel = POSITIVE if sign == scene_sign else NEGATIVE
+                yield SlicePair(scene_part, part, scene_scale * scale, channel, label)
+
+
+def matching(images: LevelImages, weights: Array | None = None) -> Scoring:
+    """Σ δ(g − f)·G(f), with G given for each of the reference's levels; 1 if left out."""
+    levels = reference_levels(images)
+    gains = np.ones(len(levels)) if weights is None else weights
+
+    def pairs() -> Iterator[SlicePair]:
+        g, f = images.scene.values, images.reference.values
+        for level, gain in zip(levels, gains, strict=True):
+            yield binary_pair(images, g == level, f == level, f"level {level:g}", float(gain))
+
+    def weight(g: Array, f: Array) -> Array:
+        return np.asarray((g == f) * gains[np.searchsorted(levels, f)])
+
+    per_pixel = gains[np.searchsorted(levels, images.reference.samples())]
+    typical = float((per_pixel**2).sum() / per_pixel.sum())  # variance over mean of the score
+    return Scoring(Slices(pairs), pixelwise(images, weight), typical, weights is None)

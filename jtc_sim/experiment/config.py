@@ -1,0 +1,162 @@
+"""The config file's model."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from jtc_sim.correlation.detections import Search
+from jtc_sim.correlation.levels import Levels
+from jtc_sim.correlation.methods import Method, Song
+from jtc_sim.images.noise import Noise
+from jtc_sim.images.samples import SAMPLES
+from jtc_sim.optics import Compute, JointTransformCorrelator
+from jtc_sim.robust.segmentation import Side
+from jtc_sim.schema import limits
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.model import AnyCase, Model, Text, nearest, one_or_many
+from jtc_sim.schema.quantities import Index, Length, Number, Positive, Whole
+
+FORMAT = 1
+
+
+class SceneSource(Model):
+    """Where the scene comes from. A bare path stands for `file`."""
+
+    shorthand = "file"
+
+    file: Text | None = None
+    """An image, relative to the config file."""
+    page: Index | None = None
+    """The page of a multi-page file, from 0."""
+    sample: Annotated[str, AnyCase] | None = None
+    """`two-objects`, `letters`, `two-dots`, `photograph` or `thermal`."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.file is None) == (self.sample is None):
+            raise ValueError("give either a file or a sample")
+        if self.sample is not None and self.sample not in SAMPLES:
+            raise ValueError(
+                f"'{self.sample:.60}' is not a sample. {nearest(self.sample, SAMPLES)}"
+            )
+        return self
+
+
+class Crop(Model):
+    """A box in pixels; `row` and `col` are its top-left corner, from 0."""
+
+    row: Index
+    col: Index
+    height: Length
+    width: Length
+
+
+class Segment(Model):
+    """Takes the reference's mask from segmenting its whole frame. With no crop, the reference is
+    the largest region's box."""
+
+    k: Positive = 6.0
+    """How many standard deviations from the background an anomaly is."""
+    groups: Annotated[Whole, Field(ge=1, le=64)] = 3
+    """Gaussians in the background's model."""
+    outliers: Annotated[Side, AnyCase] = "high"
+    """The side on which outliers are left out of the fit; a cold target needs `both`."""
+
+
+class ReferenceSource(Model):
+    """What is looked for. A bare path stands for `file`. A sample scene brings its own."""
+
+    shorthand = "file"
+
+    file: Text | None = None
+    """An image, relative to the config file."""
+    page: Index | None = None
+    """The page of a multi-page file, from 0."""
+    sample: Annotated[Literal["thermal"], AnyCase] | None = None
+    """In place of a file, the earlier frame that belongs to the `thermal` sample."""
+    crop: Crop | None = None
+    """Of the file if there is one, else of the scene before noise."""
+    background: Number | None = None
+    """Pixels of this value take no part."""
+    mask: Text | None = None
+    """An image, of the reference's size or its frame's, that is 0 where pixels take no part."""
+    segment: Segment | None = None
+    """`true`, or keys: mask the reference by robust segmentation."""
+
+    @classmethod
+    def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
+        if isinstance(written.get("segment"), bool):
+            written["segment"] = {} if written["segment"] else None
+        if written.get("file") is not None and written.get("sample") is not None:
+            raise ValueError("give either a file or a sample")
+        return written
+
+
+class Steps(Model):
+    """Evenly spaced values, ends included."""
+
+    start: Any = Field(alias="from")
+    """The first value, with its unit."""
+    to: Any
+    """The last value."""
+    steps: Annotated[Whole, Field(ge=2, le=limits.SWEEP_POINTS)]
+    """How many values."""
+    scale: Annotated[Literal["linear", "log"], AnyCase] = "linear"
+    """`log` spaces them by a constant ratio."""
+
+
+class Sweep(Model):
+    """Read by `jtc-sim sweep`, and ignored by `run`."""
+
+    trials: Annotated[Whole, Field(ge=1, le=limits.SWEEP_TRIALS)] = 1
+    """Runs at each point, each with its own noise."""
+    over: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
+    """Dotted keys, each with a list of values or {from, to, steps}. They form a grid."""
+    together: tuple[tuple[str, ...], ...] = ()
+    """Lists of keys of `over` that move in step and not as a grid."""
+
+    @field_validator("together", mode="before")
+    @classmethod
+    def _one_group(cls, value: Any) -> Any:
+        is_flat = isinstance(value, list) and value and all(isinstance(key, str) for key in value)
+        return [value] if is_flat else value
+
+
+class Config(Model):
+    """One experiment."""
+
+    format: Whole = FORMAT
+    """The version of this file's format."""
+    scene: SceneSource = SceneSource(sample="two-objects")
+    """The image that is searched."""
+    reference: ReferenceSource = ReferenceSource()
+    """What is looked for."""
+    true_position: tuple[Whole, Whole] | None = None
+    """[row, col] of the target, for scoring. Known already for a sample or a crop of the scene."""
+    noise: Annotated[tuple[Noise, ...], one_or_many(Noise)] = ()
+    """One kind of noise, or a list applied in order."""
+    levels: Levels | None = None
+    """By default the sample's, or 8."""
+    method: Method = Song()
+    """A name, or keys with `name`."""
+    search: Search = Search()
+    """Detection settings."""
+    bench: JointTransformCorrelator = JointTransformCorrelator()
+    """The optics; ideal where left out."""
+    seed: Index = 0
+    """Of all random draws."""
+    trial: Annotated[Index, Field(le=2**32 - 1)] = 0
+    """Which of the seed's independent trials this is."""
+    compute: Compute = Compute()
+    """Precision, back end and threads."""
+    sweep: Sweep | None = None
+    """A parameter study."""
+
+    @field_validator("format")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ValueError(
+                f"this jtc-sim reads format {FORMAT}. Upgrade it to read format {version}"
+            )
+        return version

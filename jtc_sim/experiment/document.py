@@ -1,0 +1,169 @@
+"""A config as it was written, with its files: what `--set`, sweeps and saving work on."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from jtc_sim.experiment.config import FORMAT, Config
+from jtc_sim.schema import limits
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files, read_bytes
+from jtc_sim.schema.model import KeyPath, dotted, first_problem
+from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
+
+_IMAGE_KEYS = {"scene", "reference", "file", "mask"}
+_DEVICE_KEYS = {"slm", "camera", "second_slm", "output_camera"}
+_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | {"device", "response", "matrix", "histogram", "values"}
+# The key that a bare value stands for.
+_SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
+    "scene": "file",
+    "reference": "file",
+    "levels": "count",
+    "method": "name",
+    "noise": "kind",
+    "spectrum": "kind",
+}
+
+
+def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
+    """Python values as YAML would hold them. Images and large arrays become files in memory."""
+    if isinstance(value, BaseModel):
+        tags = {key for key in ("kind", "name") if key in type(value).model_fields}
+        value = {key: item for key, item in value if key in value.model_fields_set | tags}
+    if isinstance(value, Mapping):
+        return {plain(key, files): plain(item, files, (*path, key)) for key, item in value.items()}
+    is_image = bool(path) and path[-1] in _IMAGE_KEYS
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "__array__") or (is_image and isinstance(value, list)):
+        try:
+            array = np.asanyarray(value)
+        except ValueError:
+            raise InputError(
+                f"{dotted(path)}: the rows of an image must have one length."
+            ) from None
+        if is_image or (array.size > 256 and path[-1] in _FILE_KEYS):
+            return files.hold_array("-".join(str(part) for part in path if part != "file"), array)
+        return array.tolist()
+    if isinstance(value, list | tuple | range):
+        return [plain(item, files, (*path, index)) for index, item in enumerate(value)]
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def _assign(tree: Any, parts: list[str], value: Any, parent: str, key: str) -> Any:
+    """A copy of `tree` with one dotted key set. Branches that do not change are shared."""
+    if not parts:
+        return copy.deepcopy(value) if isinstance(value, dict | list) else value
+    part, rest = parts[0], parts[1:]
+    if isinstance(tree, list):
+        if not part.isdecimal() and len(tree) == 1:
+            return [_assign(tree[0], parts, value, parent, key)]
+        if not part.isdecimal() or int(part) >= len(tree):
+            raise InputError(
+                f"{key}: '{parent}' is a list of {len(tree)}. Name an item by its number, from 0."
+            )
+        return [
+            _assign(item, rest, value, parent, key) if i == int(part) else item
+            for i, item in enumerate(tree)
+        ]
+    if not isinstance(tree, dict):
+        if tree == "same":
+            raise InputError(f"{key}: this is 'same'. Set the key on bench.slm instead.")
+        tree = {_SHORTHANDS[parent]: tree} if tree is not None and parent in _SHORTHANDS else {}
+    return tree | {part: _assign(tree.get(part), rest, value, part, key)}
+
+
+def _map_leaves(tree: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:
+    if isinstance(tree, dict):
+        return {
+            name: _map_leaves(item, change, str(name).split(".")[-1]) for name, item in tree.items()
+        }
+    return (
+        [_map_leaves(item, change, key) for item in tree]
+        if isinstance(tree, list)
+        else change(tree, key)
+    )
+
+
+@dataclass(frozen=True)
+class Document:
+    written: dict[str, Any]
+    files: Files
+    name: str = ""
+    text: bytes = b""
+    edited: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: bytes, name: str, files: Files) -> "Document":
+        written = load_yaml(text, name)
+        if not isinstance(written, dict):
+            raise InputError(
+                f"{name}: holds no keys such as 'scene:' and 'method:'. `jtc-sim init` prints an example."
+            )
+        return cls(written, files, name, text)
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        return cls.parse(
+            read_bytes(path, limits.CONFIG_BYTES), str(path), Files(path.absolute().parent)
+        )
+
+    def with_values(self, changes: Mapping[str, Any]) -> "Document":
+        written, files = self.written, self.files.copy()
+        for key, value in changes.items():
+            parts = key.split(".")
+            if len(parts) > limits.CONFIG_DEPTH or not all(parts):
+                raise InputError(
+                    f"'{key:.80}' is not a dotted key such as bench.lens.focal_length."
+                )
+            written = _assign(written, parts, plain(value, files, tuple(parts)), "", key)
+        return replace(self, written=written, files=files, edited=(*self.edited, *changes))
+
+    def locate(self, path: KeyPath) -> str:
+        """File, line and key, as the start of a message."""
+        key = dotted(path)
+        was_edited = any(f"{key}.".startswith(f"{edit}.") for edit in self.edited)
+        line = line_of(self.text, path) if self.text and not was_edited else None
+        place = f"{self.name}, line {line}" if line else "" if was_edited else self.name
+        return "".join(f"{part}: " for part in (place, key) if part)
+
+    def validate(self) -> Config:
+        try:
+            return Config.model_validate(self.written, context=self.files)
+        except ValidationError as error:
+            path, message = first_problem(error, self.written)
+            raise InputError(self.locate(path) + message) from None
+
+    def portable(self) -> "Document":
+        """The same config with each file that it has read renamed to inputs/NAME."""
+        held: dict[str, bytes] = {}
+        names: dict[str, str] = {}
+
+        def rename(value: Any, key: str) -> Any:
+            if callable(value):
+                name = getattr(value, "__name__", "function")
+                return name if key == "function" else {"kind": "python", "function": name}
+            if key not in _FILE_KEYS or not isinstance(value, str) or value not in self.files.held:
+                return value
+            if value not in names:
+                name = PureWindowsPath(value).name  # splits at / and at \
+                while f"inputs/{name}".casefold() in map(str.casefold, held):
+                    name = f"{len(held)}-{name}"
+                names[value] = f"inputs/{name}"
+                held[names[value]] = self.files.held[value]
+            return names[value]
+
+        written = {"format": FORMAT} | _map_leaves(self.written, rename)
+        return Document(written, Files(None, held))
+
+    def save(self, path: Path) -> None:
+        """Write the config, and beside it every file that it holds."""
+        path.write_text(dump_yaml(self.written), encoding="utf-8")
+        for name, data in self.files.held.items():
+            (path.parent / name).parent.mkdir(exist_ok=True)
+            (path.parent / name).write_bytes(data)

@@ -1,0 +1,85 @@
+"""The Python front door."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jtc_sim.experiment.document import Document, plain
+from jtc_sim.experiment.outcome import Outcome, evaluate
+from jtc_sim.experiment.preparation import Check, Setup, Workspace
+from jtc_sim.experiment.result import Result
+from jtc_sim.optics.bench import Progress
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.yaml_text import dump_yaml
+
+
+class Experiment:
+    """A validated config. Keywords are the YAML keys; they also take arrays and element objects."""
+
+    def __init__(self, document: Document | None = None, /, **keys: Any) -> None:
+        if document is None:
+            files = Files(Path.cwd())
+            document = Document(plain(keys, files), files)
+        self.document = document
+        self.config = document.validate()
+
+    @classmethod
+    def from_yaml(cls, path: str | Path) -> "Experiment":
+        return cls(Document.read(Path(path)))
+
+    def with_values(self, changes: Mapping[str, Any]) -> "Experiment":
+        """A copy with dotted keys set, as `--set` does."""
+        return Experiment(self.document.with_values(changes))
+
+    def to_yaml(self) -> str:
+        return dump_yaml(self.document.written)
+
+    def setup(self, workspace: Workspace | None = None) -> Setup:
+        try:
+            return Setup.of(self.config, self.document.files, workspace or Workspace())
+        except InputError as error:
+            raise self._located(error) from None
+
+    def _located(self, error: InputError) -> InputError:
+        """Put the file and line before a message that starts with a key."""
+        key, _, message = str(error).partition(": ")
+        if key.split(".")[0] not in type(self.config).model_fields:
+            return error
+        return InputError(self.document.locate(tuple(key.split("."))) + message)
+
+    def check(self, workspace: Workspace | None = None) -> Check:
+        """The design rules, without simulating any light."""
+        setup = self.setup(workspace)
+        try:
+            return setup.check()
+        except InputError as error:
+            raise self._located(error) from None
+
+    def evaluate(
+        self, workspace: Workspace | None = None, progress: Progress | None = None
+    ) -> Outcome:
+        workspace = workspace or Workspace()
+        setup = self.setup(workspace)
+        try:
+            return evaluate(setup, workspace.simulator, progress)
+        except InputError as error:
+            raise self._located(error) from None
+
+    def run(
+        self, *, workspace: Workspace | None = None, progress: Progress | None = None
+    ) -> Result:
+        """Runs that share a `workspace` reuse its images and prepared benches."""
+        return Result.of(self.evaluate(workspace, progress), self.document)
+
+    def __repr__(self) -> str:
+        return f"Experiment({', '.join(f'{key}={value!r}' for key, value in self.document.written.items())})"
+
+
+def as_experiment(source: Experiment | str | Path) -> Experiment:
+    return source if isinstance(source, Experiment) else Experiment.from_yaml(source)
+
+
+def correlate(scene: Any, reference: Any = None, **keys: Any) -> Result:
+    """Correlate two arrays. Both, and every keyword, also take what their YAML key takes."""
+    return Experiment(scene=scene, reference=reference, **keys).run()

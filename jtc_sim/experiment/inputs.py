@@ -1,0 +1,146 @@
+"""The config's scene and reference, read, cropped and masked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jtc_sim import robust
+from jtc_sim.correlation.levels import Levels
+from jtc_sim.experiment.config import Config, Crop, ReferenceSource, Segment
+from jtc_sim.images.reading import ImageFile
+from jtc_sim.images.samples import SAMPLES
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Picture, Shape, size_text
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+
+_SMALLEST_BLANK = 10  # pixels; a smaller reference may well be of one value
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`position` is the target's true placement, if known; `objects` what clutter must spare."""
+
+    scene: Picture
+    reference: Picture
+    reference_frame: Picture
+    position: Shape | None
+    objects: Array | None
+    levels: Levels
+
+
+def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
+    try:
+        return ImageFile(files.read(name, limits.IMAGE_BYTES), name).page(page)
+    except InputError as error:
+        raise InputError(f"{key}: {error}".replace("scene.page", f"{key}.page")) from None
+
+
+def _segmented(frame: Picture, settings: Segment, crop: Crop | None) -> tuple[Picture, Crop]:
+    found = robust.segment(
+        frame.with_nan(), k=settings.k, groups=settings.groups, outliers=settings.outliers
+    )
+    if not found.mask.any():
+        raise InputError(
+            "reference.segment: nothing stands out from the background. Lower k, set outliers to "
+            "both for a cold target, or give a mask file."
+        )
+    if crop is not None:
+        return frame.restricted(found.mask), crop
+    largest = found.regions()[0]
+    box = Crop(row=largest.row, col=largest.col, height=largest.height, width=largest.width)
+    return frame.restricted(found.labels() == largest.label), box
+
+
+def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture, Shape]:
+    """The masked reference, and its corner in its frame."""
+    crop, mask = source.crop, None
+    if source.segment is not None:
+        frame, crop = _segmented(frame, source.segment, crop)
+    if source.mask is not None:
+        picture = _read(files, "reference.mask", source.mask)
+        mask = picture.darkened(picture.values != 0)
+        if picture.shape == frame.shape:
+            frame, mask = frame.restricted(mask), None
+    corner = (crop.row, crop.col) if crop else (0, 0)
+    if crop is not None:
+        if crop.row + crop.height > frame.shape[0] or crop.col + crop.width > frame.shape[1]:
+            raise InputError(
+                f"reference.crop: rows {crop.row} to {crop.row + crop.height - 1} and columns "
+                f"{crop.col} to {crop.col + crop.width - 1} reach outside the "
+                f"{size_text(frame.shape)} image. Move or shrink the crop."
+            )
+        frame = frame.region(*corner, (crop.height, crop.width))
+    if mask is not None:
+        if mask.shape != frame.shape:
+            raise InputError(
+                f"reference.mask: {source.mask} is {size_text(mask.shape)} pixels, but the "
+                f"reference is {size_text(frame.shape)}. Give a mask of that size."
+            )
+        frame = frame.restricted(mask)
+    if source.background is not None:
+        frame = frame.restricted(frame.values != source.background)
+    return frame, corner
+
+
+def _require_usable(scene: Picture, reference: Picture, config: Config) -> None:
+    name = f"reference: {config.reference.file}" if config.reference.file else "reference: it"
+    if np.greater(reference.shape, scene.shape).any():
+        raise InputError(
+            f"{name} is {size_text(reference.shape)} pixels, larger than the "
+            f"{size_text(scene.shape)} scene. Crop it, or check that the two are not swapped."
+        )
+    pixels = reference.samples()
+    if pixels.size == 0:
+        raise InputError(
+            f"{name} is blank: every pixel is masked. Check its background, mask or transparency."
+        )
+    is_flat = pixels.size >= _SMALLEST_BLANK and pixels.min() == pixels.max()
+    if is_flat and reference.mask.all():
+        raise InputError(
+            f"{name} is blank: every pixel is {pixels[0]:g}. Choose a reference with detail."
+        )
+    if not scene.mask.any():
+        raise InputError(
+            "scene: is blank: every pixel is transparent or NaN. Choose another image."
+        )
+
+
+def load_inputs(config: Config, files: Files) -> Inputs:
+    source = config.reference
+    sample = SAMPLES[config.scene.sample]() if config.scene.sample else None
+    if sample is not None:
+        scene = Picture(sample.scene)
+    else:
+        scene = _read(files, "scene", str(config.scene.file), config.scene.page)
+    position: Shape | None = None
+    if source.file is not None:
+        frame = _read(files, "reference", source.file, source.page)
+        reference, _ = _cut(frame, source, files)
+    elif source.sample is not None:
+        earlier = sample if source.sample == config.scene.sample else SAMPLES[source.sample]()
+        assert earlier is not None and earlier.reference_frame is not None
+        frame = Picture(earlier.reference_frame)
+        reference, corner = _cut(frame, source, files)
+        if earlier is sample:
+            position = corner[0] + earlier.motion[0], corner[1] + earlier.motion[1]
+    elif source.crop is not None or source.segment is not None:
+        frame = scene
+        reference, position = _cut(scene, source, files)
+    elif sample is not None:
+        frame = scene if sample.reference_frame is None else Picture(sample.reference_frame)
+        reference, position = _cut(sample.reference, source, files)[0], sample.position
+    else:
+        raise InputError(
+            "reference: is missing. Give an image (--reference FILE), or a crop of the scene: "
+            "reference: {crop: {row: 0, col: 0, height: 32, width: 32}}."
+        )
+    _require_usable(scene, reference, config)
+    position = config.true_position or position
+    objects = None if sample is None else sample.objects
+    if objects is None and position is not None and min(position) >= 0:
+        objects = np.zeros(scene.shape, bool)
+        box = objects[position[0] :, position[1] :][: reference.shape[0], : reference.shape[1]]
+        box[...] = reference.mask[: box.shape[0], : box.shape[1]]
+    levels = Levels() if sample is None else Levels.model_validate(sample.levels)
+    return Inputs(scene, reference, frame, position, objects, levels)

@@ -1,0 +1,127 @@
+"""Everything before the light: inputs → noise → grey levels → slice pairs."""
+
+from dataclasses import dataclass, field, replace
+
+from jtc_sim.correlation.levels import LevelImages
+from jtc_sim.correlation.methods import Linear, PhaseOnly
+from jtc_sim.correlation.metrics import find_peak
+from jtc_sim.correlation.scales import compare_scales
+from jtc_sim.correlation.scoring import Knowledge, Scoring
+from jtc_sim.experiment.config import Config
+from jtc_sim.experiment.inputs import Inputs, load_inputs
+from jtc_sim.images.noise import Substitutive
+from jtc_sim.optics.geometry import Geometry
+from jtc_sim.optics.plan import Plan, Survey
+from jtc_sim.optics.rules import Rule, check_rules, correlation_time
+from jtc_sim.optics.simulation import Simulator
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Picture, Shape
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.streams import Streams
+
+
+@dataclass
+class Workspace:
+    """What successive runs can share: the last inputs and the last prepared benches."""
+
+    simulator: Simulator = field(default_factory=Simulator)
+    _key: object = None
+    _inputs: Inputs | None = None
+
+    def inputs(self, config: Config, files: Files) -> Inputs:
+        def key() -> object:
+            names = config.scene.file, config.reference.file, config.reference.mask
+            data = [files.held.get(name) for name in names if name]
+            return config.scene, config.reference, config.true_position, data
+
+        if self._inputs is None or self._key != key():
+            self._inputs = load_inputs(config, files)
+            self._key = key()
+        return self._inputs
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`scene` is after noise. Placement [0, 0] is at `origin`, which a partial search moves."""
+
+    config: Config
+    inputs: Inputs
+    scene: Picture
+    images: LevelImages
+    origin: Shape
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, config: Config, files: Files, workspace: Workspace) -> "Setup":
+        inputs = workspace.inputs(config, files)
+        scene, streams = inputs.scene, Streams(config.seed, config.trial)
+        for index, noise in enumerate(config.noise):
+            scene = Picture(
+                noise.apply(scene, inputs.objects, streams.rng("noise", index)), scene.valid
+            )
+        levels = config.levels or inputs.levels
+        scale_free = levels.count == "exact" and isinstance(config.method, Linear | PhaseOnly)
+        warnings = (
+            []
+            if scale_free or levels.range == "per-frame"
+            else compare_scales(scene, inputs.reference)
+        )
+        images = levels.apply(scene, inputs.reference, inputs.reference_frame)
+        down, across = config.search.margins(inputs.reference.shape)
+        limits.require_image_size(
+            "search.overlap", (scene.shape[0] + 2 * down, scene.shape[1] + 2 * across)
+        )
+        images = replace(images, scene=config.search.widened(images.scene, inputs.reference.shape))
+        return cls(config, inputs, scene, images, (-down, -across), warnings)
+
+    @property
+    def streams(self) -> Streams:
+        return Streams(self.config.seed, self.config.trial)
+
+    def scoring(self, simulator: Simulator | None) -> Scoring:
+        """The method's slice pairs. With no simulator, whatever needs a first match guesses one."""
+        config = self.config
+        if isinstance(config.method, PhaseOnly):
+            raise InputError(
+                "method: phase-only is a digital baseline with no optical pass. Choose another method."
+            )
+
+        def locate(scoring: Scoring) -> Shape:
+            if simulator is None:
+                return 0, 0
+            return find_peak(
+                simulator.run(config.bench, scoring.slices, config.compute, self.streams).plane
+            )
+
+        knowledge = Knowledge(locate)
+        # Later noise would change the histogram, so only the last step's is known.
+        if config.noise and isinstance(noise := config.noise[-1], Substitutive):
+            knowledge = Knowledge(locate, noise.chance, noise.values.table(self.inputs.scene))
+        return config.method.scoring(self.images, knowledge)
+
+    def check(self) -> "Check":
+        bench, slices = self.config.bench, self.scoring(None).slices
+        survey = Survey.of(slices)
+        geometry = Geometry.of(bench, survey.scene, survey.reference)
+        plan = Plan(bench, slices, survey, bench.accumulate == "on-chip")
+        return Check(
+            check_rules(bench, geometry, survey),
+            plan.pattern_count,
+            correlation_time(plan),
+            geometry,
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    """The design rules, the SLM patterns in one correlation, and the seconds that they take."""
+
+    rules: list[Rule]
+    patterns: int
+    seconds: float | None
+    geometry: Geometry
+
+    @property
+    def passed(self) -> bool:
+        return all(rule.passed for rule in self.rules)

@@ -1,0 +1,155 @@
+"""result.json, and the same in plain words."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import scipy
+
+import jtc_sim
+from jtc_sim.experiment.config import FORMAT
+from jtc_sim.experiment.outcome import Findings, Outcome
+from jtc_sim.optics.plan import Showing
+from jtc_sim.optics.rules import correlation_time
+from jtc_sim.optics.simulation import OpticalRun
+from jtc_sim.schema.quantities import with_unit
+
+
+def versions() -> dict[str, str]:
+    return {"jtc-sim": jtc_sim.__version__, "numpy": np.__version__, "scipy": scipy.__version__}
+
+
+def json_safe(value: Any) -> Any:
+    """Plain Python values, with None for a number that is undefined."""
+    if isinstance(value, dict):
+        return {key: json_safe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_safe(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _light_budget(run: OpticalRun) -> dict[str, float]:
+    """Powers in watts, for the first slice pair."""
+    bench, pair = run.bench, next(iter(run.plan.pairs))
+    showing = Showing(pair.scene, pair.reference, 1.0, "")
+    field = bench.backend.host(bench.arm.field(bench.pattern(showing)))
+    irradiance = float(bench.backend.host(bench.irradiance([showing])).sum(dtype=float))
+    return {
+        "source": bench.correlator.source.delivered_power,
+        "through_lens": bench.arm.pixel_power * float(np.sum(np.abs(field) ** 2, dtype=float)),
+        "on_camera": irradiance * math.prod(bench.geometry.camera.pitch),
+        "photons_per_frame": irradiance * bench.sensor.photon_rate * run.first_pass.seconds,
+    }
+
+
+def _bench(run: OpticalRun) -> dict[str, Any]:
+    """The bench with its devices, `auto` values and defaults written out."""
+    correlator, geometry = run.bench.correlator, run.bench.geometry
+    bench = correlator.model_dump(mode="json")
+    bench["slm"] |= {"pitch": geometry.panel.pitch, "shape": geometry.panel.shape}
+    bench["layout"] = {"separation": geometry.placement.separation}
+    bench["camera"] |= {
+        "pitch": geometry.camera.pitch,
+        "shape": geometry.camera.shape,
+        "exposure": run.first_pass.seconds,
+    }
+    bench["spectrum"] = [step.model_dump(mode="json") for step in correlator.filters]
+    second = {"pitch": geometry.second_panel.pitch, "shape": geometry.second_panel.shape}
+    bench["second_slm"] = correlator.output_slm.model_dump(mode="json") | second
+    bench["second_lens"] = correlator.output_lens.model_dump(mode="json")
+    return bench
+
+
+def make_report(outcome: Outcome, hashes: dict[str, str]) -> dict[str, Any]:
+    setup, run, images = outcome.setup, outcome.run, outcome.setup.images
+    report = {"format": FORMAT, "method": setup.config.method.name} | asdict(outcome.findings)
+    report["origin"] = setup.origin
+    report["levels"] = {
+        "count": images.count or "exact",
+        "range": images.scene_range,
+        "reference_range": images.reference_range,
+    }
+    if outcome.scoring is not None and outcome.scoring.details:
+        report[setup.config.method.name] = outcome.scoring.details
+    if run is not None:
+        geometry, peak = run.bench.geometry, outcome.findings.peak
+        lag = np.add(geometry.placement.offset, (peak.row, peak.col)) - setup.origin
+        report["optics"] = {
+            "ideal": setup.config.bench.is_ideal,
+            "slices": run.plan.survey.count,
+            "patterns": run.plan.pattern_count,
+            "exposure": run.first_pass.seconds,
+            "saturated_fraction": run.first_pass.saturated,
+            "empty_fraction": run.first_pass.empty,
+            "light": _light_budget(run),
+            "correlation_time": correlation_time(run.plan, run.first_pass.seconds),
+            "peak_position": (lag * geometry.lag).tolist(),
+            "lag": geometry.lag,
+            "precision": "double" if run.bench.backend.double else "single",
+        }
+        report["rules"] = [asdict(rule) for rule in outcome.rules]
+        report["bench"] = _bench(run)
+    return dict(json_safe(report | {"inputs": hashes, "versions": versions()}))
+
+
+def headline(findings: Findings) -> str:
+    peak, truth = findings.peak, findings.truth
+    place = f"row {peak.row}, column {peak.col}"
+    if truth is not None and not truth.found:
+        return f"Target missed: the peak is at {place}, but the target is at row {truth.row}, column {truth.col}"
+    if truth is None and not any(
+        (d.row, d.col) == (peak.row, peak.col) for d in findings.detections
+    ):
+        return f"Best match at {place}, not sharp enough to count as a detection"
+    return f"Target found at {place}"
+
+
+def verdict(findings: Findings) -> str:
+    digital = findings.digital
+    if digital.same_peak is None:
+        return "This is a digital baseline: no light was simulated"
+    if digital.same_peak and (digital.max_error or 0) <= 1e-5:
+        return f"Optical and digital agree: same peak, largest difference {digital.max_error or 0:.0e} of the peak"
+    alike = "" if digital.similarity is None else f" (similarity {digital.similarity:.2f})"
+    if digital.same_peak:
+        return (
+            f"Optical and digital agree on the peak; elsewhere this bench changes the plane{alike}"
+        )
+    return f"Optical and digital disagree: the digital peak is at row {digital.peak.row}, column {digital.peak.col}{alike}"
+
+
+def summary(findings: Findings, report: dict[str, Any]) -> str:
+    metrics = findings.metrics
+    named = {"discrimination": metrics.discrimination, "PSR": metrics.psr, "PCE": metrics.pce}
+    figures = "".join(f", {name} {value:.3g}" for name, value in named.items() if value is not None)
+    lines = [
+        f"{headline(findings)}.",
+        f"{verdict(findings)}.",
+        f"Method {report['method']}: score {findings.peak.value:.6g}{figures}.",
+    ]
+    if len(findings.detections) > 1:
+        places = ", ".join(f"({d.row}, {d.col})" for d in findings.detections[:10])
+        lines.append(
+            f"{len(findings.detections)} detections: {places}{' …' * (len(findings.detections) > 10)}."
+        )
+    if estimate := report.get("likelihood"):
+        lines.append(
+            f"Noise model: p = {estimate['probability']:.3g} ({estimate['probability_from']}), "
+            f"histogram: {estimate['histogram_from']}."
+        )
+    if (optics := report.get("optics")) and not optics["ideal"]:
+        light = optics["light"]
+        lines += [
+            f"Camera: exposure {with_unit(optics['exposure'], 's', 3)}, "
+            f"{optics['saturated_fraction']:.1%} of pixels saturated, {optics['empty_fraction']:.1%} empty.",
+            f"Light, first slice: {with_unit(light['source'], 'W', 3)} from the source, "
+            f"{with_unit(light['through_lens'], 'W', 3)} through the lens, "
+            f"{with_unit(light['on_camera'], 'W', 3)} on the camera ({light['photons_per_frame']:.2g} photons).",
+        ]
+        if optics["correlation_time"]:
+            lines.append(
+                f"On the real devices one correlation takes {with_unit(optics['correlation_time'], 's', 3)}."
+            )
+    return "\n".join(lines + [f"Warning: {warning}" for warning in findings.warnings])

@@ -1,0 +1,190 @@
+"""A result, and the folder that stores it."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from jtc_sim.correlation.detections import Detection
+from jtc_sim.correlation.metrics import Metrics
+from jtc_sim.experiment import report
+from jtc_sim.experiment.config import FORMAT
+from jtc_sim.experiment.document import Document
+from jtc_sim.experiment.outcome import Agreement, Findings, Outcome, Peak, Truth, evaluate
+from jtc_sim.experiment.planes import Step, View, stored_arrays
+from jtc_sim.experiment.preparation import Setup, Workspace
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Plane
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.outputs import new_file, new_folder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARKER = "result.json"
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """`optical[r, c]` scores the reference with its top-left pixel on `scene[r, c]`.
+
+    A partial search moves index [0, 0] to `report["origin"]`. `optical` is None for a digital
+    baseline. The report and the other planes are worked out when first asked for.
+    """
+
+    optical: Array | None
+    digital: Array
+    findings: Findings
+    document: Document
+    outcome: Outcome | None = None
+
+    @classmethod
+    def of(cls, outcome: Outcome, document: Document) -> "Result":
+        return cls(outcome.optical, outcome.digital, outcome.findings, document.portable(), outcome)
+
+    @property
+    def peak(self) -> Peak:
+        return self.findings.peak
+
+    @property
+    def detections(self) -> list[Detection]:
+        return self.findings.detections
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.findings.metrics
+
+    @property
+    def agreement(self) -> Agreement:
+        return self.findings.digital
+
+    @property
+    def truth(self) -> Truth | None:
+        return self.findings.truth
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.findings.warnings
+
+    def _live(self) -> Outcome:
+        if self.outcome is None:  # a loaded result is run again from its config
+            workspace = Workspace()
+            setup = Setup.of(self.document.validate(), self.document.files, workspace)
+            self.outcome = evaluate(setup, workspace.simulator)
+        return self.outcome
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """What result.json holds."""
+        return report.make_report(self._live(), self.document.files.hashes())
+
+    @cached_property
+    def arrays(self) -> dict[str, Array]:
+        """What planes.npz holds."""
+        return stored_arrays(self._live())
+
+    def plane(self, name: str) -> Plane:
+        """`input_plane`, `joint_power_spectrum`, `output_intensity` or `optical`, with axes in metres."""
+        if f"{name}_y" not in self.arrays:
+            known = [key.removesuffix("_y") for key in self.arrays if key.endswith("_y")]
+            raise InputError(
+                f"there is no plane '{name}'. This result has: {', '.join(known) or 'none'}."
+            )
+        return Plane(self.arrays[name], self.arrays[f"{name}_y"], self.arrays[f"{name}_x"])
+
+    def steps(self) -> Iterator[Step]:
+        """The planes slice by slice."""
+        return View(self._live()).steps()
+
+    def summary(self) -> str:
+        return report.summary(self.findings, self.report)
+
+    def to_json(self) -> str:
+        return json.dumps(self.report, indent=2, allow_nan=False)
+
+    def plot(self) -> "Figure":
+        """The overview figure."""
+        from jtc_sim.plots.overview import overview
+
+        return overview(
+            self.arrays, self.report, report.headline(self.findings), report.verdict(self.findings)
+        )
+
+    def animate(self, path: str | Path, *, force: bool = False) -> None:
+        """Write a GIF in which the peak grows slice by slice."""
+        from jtc_sim.plots.animation import write_animation
+
+        steps = ((s.label, s.slm, s.running_sum, s.scores) for s in self.steps())
+        with new_file(Path(path), force=force) as scratch:
+            write_animation(scratch, steps, self.arrays, self.report)
+
+    def write(self, folder: Path) -> None:
+        """Write the result's files into a folder that exists."""
+        self.document.save(folder / "config.yaml")
+        np.savez(folder / "planes.npz", allow_pickle=False, **self.arrays)
+        self.plot().savefig(folder / "overview.png", pil_kwargs={"compress_level": 3})
+        (folder / MARKER).write_text(self.to_json() + "\n", encoding="utf-8")
+
+    def save(self, folder: str | Path, *, force: bool = False, animate: bool = False) -> None:
+        """Write the result folder, whole or not at all. An earlier result stays unless `force`."""
+        with new_folder(Path(folder), MARKER, force=force, stale=("slices.gif",)) as scratch:
+            if animate:
+                self.animate(scratch / "slices.gif")
+            self.write(scratch)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Result":
+        folder = Path(folder)
+        try:
+            stored = json.loads((folder / MARKER).read_bytes())
+            if stored["format"] != FORMAT:
+                raise InputError(
+                    f"{folder}: has format {stored['format']}. Upgrade jtc-sim to open it."
+                )
+            findings = TypeAdapter(Findings).validate_python(stored)
+            with np.load(folder / "planes.npz") as file:
+                arrays = dict(file)
+            document = Document.read(folder / "config.yaml")
+            inputs = [
+                path
+                for path in (folder / "inputs").glob("*")
+                if f"inputs/{path.name}" in stored["inputs"]
+            ]
+            held = {
+                f"inputs/{path.name}": document.files.read(
+                    f"inputs/{path.name}", limits.IMAGE_BYTES
+                )
+                for path in inputs
+            }
+            result = cls(
+                arrays.get("optical"),
+                arrays["digital"],
+                findings,
+                Document(document.written, Files(None, held)),
+            )
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{folder}: is not a whole result folder ({error}).") from None
+        result.report, result.arrays = stored, arrays
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Prepared benches hold closures, so a pickle leaves them out."""
+        return self.__dict__ | {"report": self.report, "outcome": None}
+
+    def __repr__(self) -> str:
+        return f"<Result: {report.headline(self.findings)}>"
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        self.plot().savefig(stream, format="png", dpi=80)
+        return stream.getvalue()

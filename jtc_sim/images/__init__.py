@@ -1,0 +1,1 @@
+"""Reading and writing image files, sample scenes, and noise."""

@@ -1,0 +1,187 @@
+"""What degrades the scene before it is quantised."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from jtc_sim.images.textures import smooth_noise
+from jtc_sim.schema.arrays import Array, Picture
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.model import AnyCase, Model, one_of
+from jtc_sim.schema.quantities import Fraction, NonNegative, Number, Positive, Span, Whole
+from jtc_sim.schema.tables import Table
+
+_CONTINUUM = 1 << 16  # values that stand for a continuous distribution
+
+
+def _stored_like(values: Array, scene: Array) -> Array:
+    """Round and clip as the scene's own sensor would."""
+    if scene.dtype.kind == "f":
+        return values.astype(scene.dtype)
+    info = np.iinfo(scene.dtype)
+    return np.clip(np.rint(values), max(info.min, -(2**53)), min(info.max, 2**53)).astype(
+        scene.dtype
+    )
+
+
+class Distribution(Model):
+    """P(x) of the substituted values. Write a count, a shape's name, a list or a CSV file."""
+
+    shorthand = "histogram"
+
+    shape: Annotated[Literal["uniform", "salt", "salt-and-pepper", "gaussian"], AnyCase] = "uniform"
+    """`uniform` spans the scene's values; salt and pepper are its type's extremes."""
+    count: Annotated[Whole, Field(ge=1, le=_CONTINUUM)] | None = None
+    """Uniform on 0 … count − 1."""
+    mean: Number | None = None
+    """Of `gaussian`; by default the scene's."""
+    sigma: Positive | None = None
+    """Of `gaussian`; by default the scene's."""
+    histogram: Table | None = None
+    """Weights of the values 0, 1, 2 …, or rows of [value, weight]."""
+
+    @classmethod
+    def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
+        bare = written.get("histogram")
+        if isinstance(bare, str) and not any(mark in bare for mark in "./\\"):
+            return {"count": bare} if bare.isdigit() else {"shape": bare}
+        if isinstance(bare, int | float):
+            return {"count": bare}
+        if written.keys() & {"mean", "sigma"}:
+            return {"shape": "gaussian", **written}
+        return written
+
+    @model_validator(mode="after")
+    def _is_one_distribution(self) -> Self:
+        given = [self.count is not None, self.histogram is not None, self.shape != "uniform"]
+        if sum(given) > 1 or (self.shape != "gaussian" and (self.mean or self.sigma)):
+            raise ValueError(
+                "give one of count, histogram and shape; mean and sigma are gaussian's"
+            )
+        if self.histogram is not None:
+            weights = self._histogram()[1]
+            if weights.min() < 0 or weights.sum() <= 0:
+                raise ValueError("a histogram's weights cannot be negative, or all zero")
+        return self
+
+    def _histogram(self) -> tuple[Array, Array]:
+        table = np.array(self.histogram)
+        if table.shape[1] == 2 and len(table) > 1:
+            return table[:, 0], table[:, 1]
+        if min(table.shape) > 1:
+            raise ValueError("a histogram is one row or column of weights, or [value, weight] rows")
+        return np.arange(table.size), table.ravel()
+
+    def table(self, scene: Picture) -> tuple[Array, Array]:
+        """The values that can be drawn, and their probabilities."""
+        pixels = scene.samples()
+        weights: Array | None = None
+        if self.histogram is not None:
+            values, weights = self._histogram()
+        elif self.count is not None:
+            values = np.arange(self.count)
+        elif self.shape == "gaussian":
+            steps = np.linspace(-5, 5, 4097)
+            mean = pixels.mean() if self.mean is None else self.mean
+            values = _stored_like(mean + (self.sigma or pixels.std()) * steps, pixels)
+            weights = np.exp(-0.5 * steps**2)
+        elif self.shape == "uniform":
+            low, high = float(pixels.min()), float(pixels.max())
+            steps_between = _CONTINUUM if pixels.dtype.kind == "f" else int(high - low) + 1
+            values = _stored_like(np.linspace(low, high, min(steps_between, _CONTINUUM)), pixels)
+        else:
+            sensor = pixels.dtype in (np.uint8, np.uint16)
+            ends = [0, np.iinfo(pixels.dtype).max] if sensor else [pixels.min(), pixels.max()]
+            values = np.array(ends[1:] if self.shape == "salt" else ends)
+        weights = np.ones(len(values)) if weights is None else weights
+        return values, weights / weights.sum()
+
+
+class Substitutive(Model):
+    """g = (1 − b)·f + b·x, with P(b = 1) = p and x drawn from `values` (SONG paper, Eq. 8)."""
+
+    kind: Literal["substitutive"] = "substitutive"
+    probability: Fraction | None = None
+    """p, the chance that a pixel is replaced."""
+    snr: NonNegative | None = None
+    """Instead of `probability`: p = 1/(1 + SNR) (Eq. 18)."""
+    values: Distribution = Distribution()
+    """What replaces a pixel."""
+
+    @model_validator(mode="after")
+    def _has_one_strength(self) -> Self:
+        if (self.probability is None) == (self.snr is None):
+            raise ValueError("give either 'snr' or 'probability' (set the other to null)")
+        return self
+
+    @property
+    def chance(self) -> float:
+        return 1 / (1 + self.snr) if self.snr is not None else self.probability or 0.0
+
+    def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
+        values, chances = self.values.table(scene)
+        if (stored := _stored_like(values, scene.values)).tolist() == values.tolist():
+            values = stored
+        # Every pixel gets its draws, so that a higher p only adds to the pixels replaced.
+        replaced = rng.random(scene.shape) < self.chance
+        if np.ptp(chances) == 0:
+            picks = rng.integers(len(values), size=scene.shape)
+        else:
+            picks = rng.choice(len(values), scene.shape, p=chances)
+        return np.where(replaced, values[picks], scene.values)
+
+
+class AdditiveGaussian(Model):
+    """g = f + N(0, σ²), rounded and clipped to the scene's type."""
+
+    kind: Literal["gaussian"] = "gaussian"
+    sigma: NonNegative
+    """σ, in the scene's grey values."""
+
+    def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
+        return _stored_like(scene.values + rng.normal(0, self.sigma, scene.shape), scene.values)
+
+
+class Clutter(Model):
+    """Non-overlapping noise: a random texture replaces the background and spares the objects."""
+
+    kind: Literal["clutter"] = "clutter"
+    mean: Number | None = None
+    """In grey values; by default the objects' mean."""
+    sigma: NonNegative | None = None
+    """In grey values; by default the objects' standard deviation."""
+    grain: Annotated[NonNegative, Field(le=1000)] = 2.0
+    """σ of the texture's blur, in pixels; 0 is white."""
+
+    def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
+        if objects is None:
+            raise InputError(
+                "noise: clutter must know where the target is. Use a sample scene or a reference "
+                "cropped from the scene, or give true_position."
+            )
+        mean = scene.values[objects].mean() if self.mean is None else self.mean
+        sigma = scene.values[objects].std() if self.sigma is None else self.sigma
+        texture = mean + sigma * smooth_noise(scene.shape, self.grain, rng)
+        return np.where(objects, scene.values, _stored_like(texture, scene.values))
+
+
+class GainChange(Model):
+    """g = gain·f + offset, rounded and clipped to the scene's type."""
+
+    kind: Literal["gain"] = "gain"
+    gain: Span = (1.0, 1.0)
+    """A number, or [low, high] to draw it uniformly in each trial."""
+    offset: Span = (0.0, 0.0)
+    """In grey values; a number or [low, high]."""
+
+    def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
+        gain, offset = rng.uniform(*sorted(self.gain)), rng.uniform(*sorted(self.offset))
+        return _stored_like(gain * scene.values.astype(float) + offset, scene.values)
+
+
+Noise = Annotated[
+    Substitutive | AdditiveGaussian | Clutter | GainChange,
+    one_of("kind", Substitutive, AdditiveGaussian, Clutter, GainChange),
+]

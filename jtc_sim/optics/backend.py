@@ -1,0 +1,133 @@
+"""Where the arithmetic runs. Elements use only the array API, so one code serves both."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import scipy.fft
+from pydantic import Field
+
+from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.errors import InputError, import_extra
+from jtc_sim.schema.model import AnyCase, Model, or_word
+from jtc_sim.schema.quantities import Whole
+
+Tensor = Any  # an array of the back end in use
+_Threads = Annotated[Whole, Field(ge=1, le=256)]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """numpy, with scipy's FFT."""
+
+    double: bool = True
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    def in_double(self) -> "Backend":
+        return replace(self, double=True)
+
+    def dtype(self, is_complex: bool = False) -> Any:
+        names = ("float64", "complex128") if self.double else ("float32", "complex64")
+        return getattr(self.xp, names[is_complex])
+
+    def array(self, values: Any) -> Tensor:
+        """Host values at this precision, on this device."""
+        return np.asarray(values, self.dtype(np.iscomplexobj(values)))
+
+    def host(self, tensor: Tensor) -> Array:
+        return np.asarray(tensor)
+
+    def zeros(self, shape: Shape, is_complex: bool = False) -> Tensor:
+        return self.xp.zeros(shape, dtype=self.dtype(is_complex), device=self.device)
+
+    def is_complex(self, tensor: Tensor) -> bool:
+        return bool(self.xp.isdtype(tensor.dtype, "complex floating"))
+
+    def fft(
+        self, kind: str, tensor: Tensor, length: int, axis: int, *, spend: bool = False
+    ) -> Tensor:
+        """A 1-D fft, ifft, rfft or irfft, zero-padded. With `spend` the input may be destroyed."""
+        return getattr(scipy.fft, kind)(tensor, length, axis, overwrite_x=spend)
+
+    def normal(self, like: Tensor, rng: np.random.Generator) -> Tensor:
+        return rng.standard_normal(like.shape, like.dtype)
+
+    def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
+        return rng.poisson(mean).astype(mean.dtype)
+
+
+@dataclass(frozen=True)
+class TorchBackend(Backend):
+    """PyTorch. Noise is drawn on the device, seeded from the numpy stream."""
+
+    where: str = "cpu"
+
+    @property
+    def xp(self) -> Any:
+        return import_extra("array_api_compat.torch", "gpu", "compute.backend: torch or cuda")
+
+    @property
+    def device(self) -> str:
+        return self.where
+
+    def array(self, values: Any) -> Tensor:
+        return self.xp.asarray(np.array(Backend(self.double).array(values)), device=self.device)
+
+    def host(self, tensor: Tensor) -> Array:
+        return np.asarray(tensor.cpu().resolve_conj().numpy())
+
+    def fft(
+        self, kind: str, tensor: Tensor, length: int, axis: int, *, spend: bool = False
+    ) -> Tensor:
+        return getattr(self.xp.fft, kind)(tensor, n=length, dim=axis)
+
+    def _generator(self, rng: np.random.Generator) -> Any:
+        return self.xp.Generator(self.device).manual_seed(int(rng.integers(2**63)))
+
+    def normal(self, like: Tensor, rng: np.random.Generator) -> Tensor:
+        return self.xp.empty_like(like).normal_(generator=self._generator(rng))
+
+    def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
+        return self.xp.poisson(mean, generator=self._generator(rng))
+
+
+DOUBLE = Backend()
+
+
+class Compute(Model):
+    """How the simulation runs. None of this changes the physics."""
+
+    precision: Annotated[Literal["auto", "single", "double", "float32", "float64"], AnyCase] = (
+        "auto"
+    )
+    """`auto` takes double precision where single would show in the result."""
+    backend: Annotated[Literal["numpy", "torch", "cuda"], AnyCase] = "numpy"
+    """`torch` is PyTorch on the CPU, `cuda` PyTorch on a GPU."""
+    threads: Annotated[_Threads | Literal["auto"], or_word(_Threads, "auto")] = "auto"
+    """Slices worked on at once; `auto` is one for each core, up to 8, as memory allows."""
+
+    @property
+    def thread_count(self) -> int:
+        if self.threads != "auto":
+            return self.threads
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, 8)
+
+    def open(self, double: bool) -> Backend:
+        if self.backend == "numpy":
+            return Backend(double)
+        backend = TorchBackend(double, "cuda" if self.backend == "cuda" else "cpu")
+        if not backend.xp.cuda.is_available() and self.backend == "cuda":
+            raise InputError(
+                "compute.backend: PyTorch finds no CUDA device. Install a CUDA build of PyTorch "
+                "on a machine with a GPU, or set compute.backend to numpy."
+            )
+        return backend

@@ -1,0 +1,126 @@
+"""The whole bench as a description: which elements, and what follows from them alone."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from jtc_sim.optics.detector import SquareLawDetector
+from jtc_sim.optics.filters import Clip, Filter, PhaseShift, Subtract
+from jtc_sim.optics.layout import Layout
+from jtc_sim.optics.lens import FourierLens
+from jtc_sim.optics.slm import SpatialLightModulator
+from jtc_sim.optics.source import Source
+from jtc_sim.schema.model import AnyCase, Model, one_or_many, or_word
+
+# Keys that set the bench's size and brightness, but leave its result ideal.
+_SCALE_KEYS = {
+    "device",
+    "specimen",
+    "pitch",
+    "shape",
+    "frame_rate",
+    "modulation",
+    "crossed_polarisers",
+    "focal_length",
+    "wavelength",
+    "power",
+    "attenuation",
+    "exposure",
+    "saturated_fraction",
+    "shot_noise",
+}
+
+
+def imperfections(element: Model) -> dict[str, Any]:
+    """An element's values that differ from the ideal."""
+    return {
+        key: getattr(element, key)
+        for key, field in type(element).model_fields.items()
+        if key not in _SCALE_KEYS and getattr(element, key) != field.default
+    }
+
+
+class JointTransformCorrelator(Model):
+    """source → SLM → lens → camera → sum → filters → second SLM → second lens → output camera.
+
+    Whatever is left out is ideal.
+    """
+
+    source: Source = Source()
+    """Lights both passes."""
+    slm: SpatialLightModulator = SpatialLightModulator()
+    """Shows a slice of the scene beside a slice of the reference."""
+    layout: Layout = Layout()
+    """Where the two images sit."""
+    lens: FourierLens = FourierLens()
+    """Forms the joint power spectrum."""
+    camera: SquareLawDetector = SquareLawDetector()
+    """Records it."""
+    accumulate: Annotated[Literal["frames", "on-chip"], AnyCase] = "frames"
+    """Read each slice out and add digitally, or expose all slices before one read-out."""
+    spectrum: Annotated[tuple[Filter, ...], one_or_many(Filter)] = ()
+    """Filters on the summed spectrum, in order."""
+    second_slm: Annotated[
+        SpatialLightModulator | Literal["same"],
+        or_word(SpatialLightModulator, "same", strict=False),
+    ] = SpatialLightModulator()
+    """Shows the spectrum, camera pixel to SLM pixel. `same` reuses the first SLM and lens."""
+    second_lens: FourierLens = FourierLens()
+    """Forms the correlation plane."""
+    output_camera: SquareLawDetector = SquareLawDetector()
+    """Centred on the read-out window. With no pitch or shape, it has a point at every lag."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if any(isinstance(step, Subtract | PhaseShift) for step in self.spectrum[1:]):
+            raise ValueError(
+                "subtract or phase-shift adds exposures, so put one of them first in spectrum"
+            )
+        output = self.output_camera
+        if not output.has_own_grid and (output.rotation or any(output.shift) or output.aperture):
+            raise ValueError(
+                "give output_camera a pitch if it has a shift, rotation or fill_factor"
+            )
+        if self.second_slm == "same" and self.second_lens.model_fields_set:
+            raise ValueError("second_slm: same reuses the first lens, so leave second_lens out")
+        return self
+
+    @property
+    def output_slm(self) -> SpatialLightModulator:
+        return self.slm if self.second_slm == "same" else self.second_slm
+
+    @property
+    def output_lens(self) -> FourierLens:
+        if self.second_slm == "same":
+            return self.lens
+        if "focal_length" in self.second_lens.model_fields_set:
+            return self.second_lens
+        return self.second_lens.model_copy(update={"focal_length": self.lens.focal_length})
+
+    @property
+    def filters(self) -> tuple[Filter, ...]:
+        """`spectrum`, and a clip where a real second SLM would get the whole dynamic range."""
+        limited = self.camera.capacity or any(step.limits_range for step in self.spectrum)
+        return (
+            self.spectrum
+            if limited or not self.output_slm.has_full_scale
+            else (*self.spectrum, Clip())
+        )
+
+    @property
+    def cancels_zero_order(self) -> bool:
+        return any(isinstance(step, Subtract | PhaseShift) for step in self.spectrum)
+
+    @property
+    def is_ideal(self) -> bool:
+        """Whether the optical plane must equal the digital one, if the orders are apart."""
+        slms, cameras = (self.slm, self.output_slm), (self.camera, self.output_camera)
+        elements = (self.source, self.lens, self.output_lens, *slms, *cameras)
+        return not (
+            any(imperfections(element) for element in elements)
+            or any(slm.has_full_scale for slm in slms)
+            or any(camera.has_own_grid or not camera.is_linear for camera in cameras)
+            or self.output_slm.shape
+            or self.second_slm == "same"
+            or len(self.spectrum) > self.cancels_zero_order
+        )

@@ -1,0 +1,189 @@
+"""Where the two images sit on the SLM, and where their correlation orders then fall.
+
+Lags are in SLM pixels. The output holds the zero order about lag 0, the cross term about +d
+and its mirror about −d. The read-out window is the middle of the cross term.
+"""
+
+from dataclasses import dataclass
+from math import ceil, floor, inf
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy.fft import next_fast_len
+
+from jtc_sim.optics.field import Pair
+from jtc_sim.optics.transform import Indices
+from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.model import Model
+from jtc_sim.schema.quantities import Whole
+
+_Offset = Annotated[Whole, Field(ge=-100_000, le=100_000)]
+_AXIS_CLEARANCE = 24  # lags between the window and the line that leaking light draws
+
+
+def _pair(values: Array) -> Shape:
+    return int(values[0]), int(values[1])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`offset` is the scene's top-left corner minus the reference's; `blur` widens each order."""
+
+    scene: Shape
+    reference: Shape
+    offset: Shape
+    blur: int = 0
+
+    @property
+    def separation(self) -> Shape:
+        """The scene's centre minus the reference's."""
+        return _pair(
+            np.add(self.offset, np.floor_divide(self.scene, 2)) - np.floor_divide(self.reference, 2)
+        )
+
+    @property
+    def corners(self) -> tuple[Shape, Shape]:
+        """Of the scene and of the reference, in the box that holds both."""
+        return _pair(np.maximum(self.offset, 0)), _pair(np.maximum(np.negative(self.offset), 0))
+
+    @property
+    def shape(self) -> Shape:
+        """The box that holds both images."""
+        scene, reference = self.corners
+        return _pair(np.maximum(np.add(scene, self.scene), np.add(reference, self.reference)))
+
+    @property
+    def images_overlap(self) -> bool:
+        return all(-self.scene[axis] < self.offset[axis] < self.reference[axis] for axis in (0, 1))
+
+    @property
+    def window(self) -> Indices:
+        return Indices(self.offset, _pair(np.subtract(self.scene, self.reference) + 1))
+
+    @property
+    def extreme_lag(self) -> Shape:
+        return _pair(np.maximum(np.abs(self.window.first), np.abs(self.window.last)))
+
+    def orders(self) -> dict[str, tuple[Array, Array]]:
+        """The lowest and highest lags of each order."""
+        reach = np.array(self.scene) - 1 + self.blur
+        low = np.subtract(self.offset, self.reference) + 1 - self.blur
+        high = self.offset + reach
+        return {
+            "zero order": (-reach, reach),
+            "cross term": (low, high),
+            "mirror term": (-high, -low),
+        }
+
+    def _copies(self, order: str, axis: int, period: float) -> range:
+        """Which copies of an order, `period` apart, reach the window on one axis."""
+        low, high = self.orders()[order]
+        least, most = self.window.first[axis] - high[axis], self.window.last[axis] - low[axis]
+        if period == inf:
+            return range(int(least <= 0 <= most))
+        return range(ceil(least / period - 1e-9), floor(most / period + 1e-9) + 1)
+
+    def overlapping_orders(self) -> list[str]:
+        return [
+            order
+            for order in ("zero order", "mirror term")
+            if self._copies(order, 0, inf) and self._copies(order, 1, inf)
+        ]
+
+    def aliased_orders(self, period: Pair) -> list[str]:
+        """The orders whose copies reach the window when the camera has `period` pixels an order."""
+        aliased = []
+        for order in self.orders():
+            down, across = (self._copies(order, axis, period[axis]) for axis in (0, 1))
+            if down and across and not down == across == range(1):
+                aliased.append(order)
+        return aliased
+
+    def smallest_grid(self) -> Shape:
+        """The smallest FFT on which wrap-around adds nothing to the window."""
+        lows, highs = (np.array(ends) for ends in zip(*self.orders().values(), strict=True))
+        unwrapped = (
+            np.maximum(self.window.last - lows.min(axis=0), highs.max(axis=0) - self.window.first)
+            + 1
+        )
+        tight = np.maximum(self.shape, np.add(self.scene, self.blur))
+        wide = np.maximum(unwrapped, tight)
+        grids = [
+            (next_fast_len(int(rows), real=True), next_fast_len(int(cols), real=True))
+            for rows, cols in ((tight[0], wide[1]), (wide[0], tight[1]), wide)
+        ]
+        return min((grid for grid in grids if not self.aliased_orders(grid)), key=np.prod)
+
+    def whole_grid(self, lit: Shape) -> Shape:
+        """A grid that holds every order whole, with four or more samples a fringe."""
+        rows, cols = np.maximum(2 * np.array(lit), 4 * np.abs(self.separation))
+        return next_fast_len(int(rows), real=True), next_fast_len(int(cols), real=True)
+
+    def fits(self, panel: Shape | None) -> bool:
+        return panel is None or bool(np.less_equal(self.shape, panel).all())
+
+    def compose(
+        self, scene: Array | None, reference: Array | None, shape: Shape, dtype: type = float
+    ) -> Array:
+        """Both images, with their box in the centre of a dark pattern of `shape`."""
+        is_complex = np.iscomplexobj(scene) or np.iscomplexobj(reference)
+        pattern = np.zeros(shape, np.result_type(dtype, np.complex64) if is_complex else dtype)
+        for image, box in zip((scene, reference), self.boxes(shape), strict=True):
+            if image is not None:
+                pattern[box] = image
+        return pattern
+
+    def boxes(self, shape: Shape) -> list[tuple[slice, slice]]:
+        """Where `compose` puts the scene and the reference."""
+        margin = np.floor_divide(shape, 2) - np.floor_divide(self.shape, 2)
+        starts = (_pair(margin + corner) for corner in self.corners)
+        return [
+            np.s_[row : row + height, col : col + width]
+            for (row, col), (height, width) in zip(
+                starts, (self.scene, self.reference), strict=True
+            )
+        ]
+
+
+class Layout(Model):
+    """The two images' places on the SLM. The box round both is centred on the optical axis."""
+
+    separation: tuple[_Offset, _Offset] | None = None
+    """The scene's centre minus the reference's, [rows, columns] in SLM pixels. By default chosen."""
+
+    def place(
+        self,
+        scene: Shape,
+        reference: Shape,
+        *,
+        panel: Shape | None = None,
+        period: Pair = (inf, inf),
+        leaks: bool = False,
+        blur: int = 0,
+    ) -> Placement:
+        """As given, or else the closest layout that keeps the window clear and fits the panel.
+
+        `period` is the camera pixels in one diffraction order. If dark pixels leak, the images
+        go on a diagonal, which keeps the window off the lines through the zero order.
+        """
+        centres = np.floor_divide(scene, 2) - np.floor_divide(reference, 2)
+        if self.separation is not None:
+            return Placement(scene, reference, _pair(self.separation - centres), blur)
+        candidates = []
+        for axis in (1, 0):
+            clear = scene[axis] + blur + (_AXIS_CLEARANCE // 3 if leaks else 0)
+            room = panel[axis] - scene[axis] if panel else clear
+            for along in (clear, max(min(room, clear), reference[axis])):
+                for aside in (_AXIS_CLEARANCE, -centres[1 - axis])[0 if leaks else 1 :]:
+                    offset = (int(aside), along) if axis else (along, int(aside))
+                    candidates.append(Placement(scene, reference, offset, blur))
+        return min(
+            candidates,
+            key=lambda c: (
+                not c.fits(panel),
+                bool(c.overlapping_orders()),
+                np.greater(np.multiply(2, c.extreme_lag), period).any()
+                or bool(c.aliased_orders(period)),
+            ),
+        )

@@ -1,0 +1,265 @@
+"""Design rules: whether a bench can work, from its numbers alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil, floor
+
+import numpy as np
+
+from jtc_sim.optics.correlator import JointTransformCorrelator
+from jtc_sim.optics.filters import Binarise, Custom, PhaseShift
+from jtc_sim.optics.geometry import Geometry
+from jtc_sim.optics.layout import Layout
+from jtc_sim.optics.plan import Plan, Survey
+from jtc_sim.schema.arrays import size_text
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.quantities import with_unit
+
+LEAST_SPECTRUM = 0.3  # of an order, on each axis; the peak is then about three lags wide
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`remedy` is empty if the rule is passed. `part` is the element to change."""
+
+    name: str
+    passed: bool
+    value: str
+    limit: str
+    remedy: str
+    part: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.value} (needs {self.limit}). {self.remedy}".strip()
+
+
+def _rule(name: str, part: str, passed: object, value: str, limit: str, remedy: str) -> Rule:
+    return Rule(name, bool(passed), value, limit, "" if passed else remedy, part)
+
+
+def _at_least(length: float) -> str:
+    return f"at least {ceil(length * 1e3 - 1e-6)} mm"
+
+
+def _at_most(length: float) -> str:
+    return f"at most {max(floor(length * 1e3 + 1e-6), 1)} mm"
+
+
+def _clear_separation(geometry: Geometry) -> str:
+    placement = geometry.placement
+    clear = Layout().place(placement.scene, placement.reference, blur=placement.blur)
+    remedy = f"Set bench.layout.separation to {list(clear.separation)}"
+    if np.greater(clear.shape, geometry.panel.shape).any():
+        remedy += f", on an SLM of {size_text(clear.shape)} pixels or more"
+    return remedy
+
+
+def _possible(
+    bench: JointTransformCorrelator, geometry: Geometry, survey: Survey
+) -> Iterator[Rule]:
+    """Rules without which there is nothing to simulate."""
+    placement = geometry.placement
+    yield _rule(
+        "Images fit the SLM",
+        "slm",
+        placement.fits(bench.slm.shape) and not placement.images_overlap,
+        "the images cover each other"
+        if placement.images_overlap
+        else f"they take {size_text(placement.shape)} pixels",
+        f"{size_text(bench.slm.shape)} or fewer, side by side"
+        if bench.slm.shape
+        else "side by side",
+        f"{_clear_separation(geometry)}."
+        if placement.images_overlap
+        else "Crop or scale the images down, reduce bench.layout.separation, or use a larger bench.slm.",
+    )
+    kind = survey.kind
+    if kind != "complex" and any(isinstance(step, PhaseShift) for step in bench.spectrum):
+        kind = "signed"
+    remedies = {
+        "binary": "",
+        "grey": "Use binary slices (song, likelihood, or morphological with a range of levels), or an SLM with more bits.",
+        "signed": "Use 'subtract' in place of 'phase-shift', or a phase SLM with crossed_polarisers: true.",
+        "complex": "Set bench.slm.modulation to complex, or use another method.",
+    }
+    if not bench.slm.can_show("grey") and survey.kind != "binary" and bench.slm.can_show(kind):
+        kind = "grey"
+    bits = f"{bench.slm.drive_bits}-bit " if bench.slm.drive_bits else ""
+    yield _rule(
+        "SLM can show the slices",
+        "slm",
+        bench.slm.can_show(kind),
+        f"they are {kind}",
+        f"what a {bits}{bench.slm.modulation} panel shows",
+        remedies[kind],
+    )
+    if not bench.output_slm.can_show("grey"):
+        binary = bench.spectrum and isinstance(bench.spectrum[-1], Binarise | Custom)
+        yield _rule(
+            "Second SLM can show the spectrum",
+            "second_slm",
+            binary,
+            f"it is {'binary' if binary else 'grey'}",
+            "binary, for a 1-bit panel",
+            "End bench.spectrum with 'binarise', or use a second SLM with more bits.",
+        )
+
+
+def require_possible(bench: JointTransformCorrelator, geometry: Geometry, survey: Survey) -> None:
+    for rule in _possible(bench, geometry, survey):
+        if not rule.passed:
+            raise InputError(
+                f"bench.{rule.part}: {rule.value}; the limit is {rule.limit}. {rule.remedy}"
+            )
+
+
+def _illumination(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    diagonal = float(np.hypot(*np.multiply(geometry.placement.shape, geometry.panel.pitch)))
+    source = bench.source
+    stops = {
+        "source.iris": source.iris,
+        "lens.aperture": bench.lens.aperture,
+        "source.waist": source.waist and 2 * source.waist,
+    }
+    if given := {key: size for key, size in stops.items() if size}:
+        key = min(given, key=given.__getitem__)
+        needed = diagonal / 2 if key == "source.waist" else diagonal
+        yield _rule(
+            "Beam covers the images",
+            key.split(".")[0],
+            given[key] >= diagonal,
+            f"it is {with_unit(given[key], 'm', 3)} across",
+            f"{with_unit(diagonal, 'm', 3)} or more",
+            f"Make bench.{key} {_at_least(needed)}.",
+        )
+
+
+def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    placement, focal_length = geometry.placement, bench.lens.focal_length
+
+    def harmful(orders: list[str]) -> list[str]:
+        return [order for order in orders if order != "zero order" or not bench.cancels_zero_order]
+
+    overlapping = harmful(placement.overlapping_orders())
+    yield _rule(
+        "Orders are apart",
+        "slm",
+        not overlapping,
+        f"the {' and the '.join(overlapping)} overlap{'s' * (len(overlapping) == 1)} the read-out window"
+        if overlapping
+        else f"separation {list(placement.separation)} pixels",
+        "no other order in the window",
+        f"{_clear_separation(geometry)}.",
+    )
+    if not bench.camera.has_own_grid:
+        return
+
+    def longer(factor: float) -> str:
+        if bench.camera.pitch is None:
+            return f"Use a camera of at least {size_text(tuple(ceil(n * factor) for n in geometry.camera.shape))} pixels."
+        return f"Use a focal length of {_at_least(focal_length * factor)}."
+
+    # The least stretch of the spectrum that clears both sampling rules.
+    span = float(np.min(np.divide(geometry.period, np.maximum(placement.extreme_lag, 1e-9))))
+    factor = max(2 / span, 1.0)
+    while harmful(
+        placement.aliased_orders((geometry.period[0] * factor, geometry.period[1] * factor))
+    ):
+        factor *= 1.005
+    yield _rule(
+        "Fringes are sampled",
+        "camera",
+        span >= 2 - 1e-9,
+        f"the finest fringes span {span:.2f} camera pixels",
+        "2 or more",
+        longer(factor),
+    )
+    aliased = harmful(placement.aliased_orders(geometry.period))
+    yield _rule(
+        "No aliased order",
+        "camera",
+        not aliased,
+        f"a copy of the {aliased[-1]} falls in the read-out window"
+        if aliased
+        else f"copies are {min(geometry.period):.0f} lags apart",
+        "no copy in the window",
+        longer(factor),
+    )
+
+
+def _coverage(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    pixels = np.array(geometry.camera.shape, float)
+    holders = [("Camera", "camera", pixels)] if bench.camera.has_own_grid else []
+    if bench.output_slm.shape is not None:
+        holders.append(("Second SLM", "second_slm", np.minimum(pixels, bench.output_slm.shape)))
+    for name, part, held in holders:
+        shares = np.minimum(held / geometry.period, 1)
+        remedy = f"Use one of at least {size_text(tuple(ceil(LEAST_SPECTRUM * n) for n in geometry.period))} pixels"
+        if bench.camera.pitch is not None:
+            remedy += f", or a focal length of {_at_most(bench.lens.focal_length * shares.min() / LEAST_SPECTRUM)}"
+        yield _rule(
+            f"{name} holds the spectrum",
+            part,
+            shares.min() >= LEAST_SPECTRUM - 1e-9,
+            f"{shares[0]:.0%} × {shares[1]:.0%} of one order",
+            f"{LEAST_SPECTRUM:.0%} or more each way",
+            remedy + ".",
+        )
+
+
+def _output(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    if (grid := geometry.output_camera) is None:
+        return
+    focal_length = bench.output_lens.focal_length
+    window = np.multiply(geometry.placement.window.shape, geometry.lag)
+    room = np.maximum(
+        np.multiply(grid.shape, grid.pitch) - 2 * np.abs(bench.output_camera.shift), 0
+    )
+    yield _rule(
+        "Output lands on the output camera",
+        "output_camera",
+        (window <= room * (1 + 1e-9)).all(),
+        f"the window is {window[0] * 1e3:.2f} × {window[1] * 1e3:.2f} mm",
+        f"{room[0] * 1e3:.2f} × {room[1] * 1e3:.2f} mm or less",
+        f"Use a second focal length of {_at_most(focal_length * float(np.min(room / window)))}, or a larger output camera.",
+    )
+    per_lag = float(np.min(np.divide(geometry.lag, grid.pitch)))
+    yield _rule(
+        "Output is sampled",
+        "output_camera",
+        per_lag >= 2 - 1e-9,
+        f"one lag spans {per_lag:.2f} output pixels",
+        "2 or more",
+        f"Use a second focal length of {_at_least(focal_length * 2 / per_lag)}."
+        if bench.output_camera.pitch
+        else "Use an output camera with more pixels.",
+    )
+
+
+def check_rules(bench: JointTransformCorrelator, geometry: Geometry, survey: Survey) -> list[Rule]:
+    groups = _illumination, _orders, _coverage, _output
+    return [
+        *_possible(bench, geometry, survey),
+        *(rule for group in groups for rule in group(bench, geometry)),
+    ]
+
+
+def correlation_time(plan: Plan, exposure: float | None = None) -> float | None:
+    """Seconds for one correlation on the real devices, or None if no frame rate is known.
+
+    The SLM and camera are taken to work in step, so the slower sets the pace. An `auto`
+    exposure that is not yet known counts as zero.
+    """
+    bench = plan.bench
+    devices = bench.slm, bench.camera, bench.output_slm, bench.output_camera
+    show, read, second_show, second_read = (
+        1 / d.frame_rate if d.frame_rate else 0.0 for d in devices
+    )
+    if not (show or read or second_show or second_read):
+        return None
+    exposure, output_exposure = (
+        known or (0.0 if camera.exposure == "auto" else camera.exposure)
+        for known, camera in ((exposure, bench.camera), (None, bench.output_camera))
+    )
+    first = max(plan.pattern_count * max(show, exposure), len(plan) * read)
+    return first + len(plan.survey.weights) * max(second_show, second_read, output_exposure)

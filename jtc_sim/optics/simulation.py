@@ -1,0 +1,115 @@
+"""Running a correlator on slice pairs, at a precision that does not show in the result."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from jtc_sim.optics.backend import Compute
+from jtc_sim.optics.bench import Bench, FirstPass, Progress
+from jtc_sim.optics.correlator import JointTransformCorrelator
+from jtc_sim.optics.geometry import Geometry
+from jtc_sim.optics.plan import Plan, Survey
+from jtc_sim.optics.rules import require_possible
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Slices, size_text
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.streams import Streams
+
+# Rounding error follows the zero order Z, not the peak.
+_ROUNDING = {False: 5e-7, True: 4e-15}
+_RELATIVE_ERROR = 1e-5
+_THREAD_BYTES = 1_000_000_000  # threads are added only while their work arrays fit in this
+
+
+@dataclass(frozen=True)
+class OpticalRun:
+    plane: Array
+    bench: Bench
+    plan: Plan
+    first_pass: FirstPass
+
+    @property
+    def rounding(self) -> float:
+        """On an ideal bench, a bound on the error of a score."""
+        return _ROUNDING[self.bench.backend.double] * self.plan.survey.energy
+
+
+def _single_is_enough(energy: float, peak: float) -> bool:
+    """Whether the error stays within 1e-5 of the peak, and within half a count."""
+    return _ROUNDING[False] * energy <= min(_RELATIVE_ERROR * peak, 0.5)
+
+
+def _needs_double(correlator: JointTransformCorrelator, geometry: Geometry, survey: Survey) -> bool:
+    weight = sum(sum(weights) for weights in survey.weights.values())
+    dark, pixels = correlator.slm.dark_and_swing()[0], prod(geometry.lit)
+    if correlator.camera.is_linear:
+        return not _single_is_enough(
+            survey.energy + weight * dark**2 * pixels, survey.largest_score
+        )
+    # A real camera's noise hides rounding, unless a very bright panel spreads it over the frame.
+    return bool(1e-7 * dark**2 * pixels**1.5 > 1e-2 * survey.energy / weight)
+
+
+class Simulator:
+    """Runs correlators, and keeps the last few prepared benches for the next run."""
+
+    def __init__(self) -> None:
+        self._benches: OrderedDict[object, Bench] = OrderedDict()
+
+    def prepare(
+        self,
+        correlator: JointTransformCorrelator,
+        survey: Survey,
+        compute: Compute,
+        *,
+        double: bool | None = None,
+        whole: bool = False,
+    ) -> Bench:
+        geometry = Geometry.of(correlator, survey.scene, survey.reference, whole=whole)
+        require_possible(correlator, geometry, survey)
+        if double is None and compute.precision == "auto":
+            double = _needs_double(correlator, geometry, survey)
+        elif double is None:
+            double = compute.precision in ("double", "float64")
+        per_thread = geometry.memory(double=double, threads=2) - geometry.memory(double=double)
+        threads = max(min(compute.thread_count, _THREAD_BYTES // per_thread), 1)
+        memory = geometry.memory(double=double, threads=threads, channels=len(survey.weights))
+        if memory > limits.MEMORY_BYTES:
+            raise InputError(
+                f"bench: would need about {memory / 1e9:.0f} GB, past the limit of "
+                f"{limits.MEMORY_BYTES / 1e9:.0f} GB, for a {size_text(geometry.lit)} SLM and a "
+                f"{size_text(geometry.camera.shape)} camera. Use smaller images, a smaller "
+                "separation, or a camera with fewer pixels."
+            )
+        key = correlator, geometry, compute.backend, double, threads
+        if key not in self._benches:
+            while len(self._benches) >= 2:
+                self._benches.popitem(last=False)
+            self._benches[key] = Bench(correlator, geometry, compute.open(double), threads)
+        self._benches.move_to_end(key)
+        return self._benches[key]
+
+    def run(
+        self,
+        correlator: JointTransformCorrelator,
+        pairs: Slices,
+        compute: Compute | None = None,
+        streams: Streams | None = None,
+        progress: Progress | None = None,
+    ) -> OpticalRun:
+        compute, streams, survey = compute or Compute(), streams or Streams(), Survey.of(pairs)
+
+        def through(bench: Bench) -> OpticalRun:
+            plan = bench.plan(pairs, survey)
+            first = bench.first_pass(plan, streams, progress)
+            return OpticalRun(bench.read_out(first.spectra, streams), bench, plan, first)
+
+        run = through(self.prepare(correlator, survey, compute))
+        unsure = (
+            compute.precision == "auto" and correlator.is_ideal and not run.bench.backend.double
+        )
+        if unsure and not _single_is_enough(survey.energy, float(np.max(run.plane))):
+            return through(self.prepare(correlator, survey, compute, double=True))
+        return run

@@ -1,0 +1,249 @@
+"""The spatial light modulator."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pydantic
+
+from jtc_sim.optics.backend import DOUBLE, Backend, Tensor
+from jtc_sim.optics.catalogue import Device
+from jtc_sim.optics.field import Field, Grid
+from jtc_sim.optics.source import Source
+from jtc_sim.optics.zernike import wavefront
+from jtc_sim.schema.arrays import Array, shape_of, size_text
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.model import AnyCase
+from jtc_sim.schema.quantities import Bits, NonNegative, Number, Pitch, PixelShape, Rate, Share
+from jtc_sim.schema.streams import Streams
+from jtc_sim.schema.tables import Rows, Table
+
+DEFAULT_PITCH = (8e-6, 8e-6)
+Kind = Literal["binary", "grey", "signed", "complex"]
+"""What a pattern holds; each kind asks more of a panel than the one before."""
+
+
+def kind_of(pattern: Array) -> Kind:
+    if pattern.dtype == bool:
+        return "binary"
+    if np.iscomplexobj(pattern):
+        return "complex"
+    if pattern.min() < 0:
+        return "signed"
+    return "binary" if ((pattern == 0) | (pattern == 1)).all() else "grey"
+
+
+def _interpolate(values: Tensor, knots: Array, heights: Array, backend: Backend) -> Tensor:
+    xp, flat = backend.xp, backend.xp.reshape(values, (-1,))
+    slopes = np.diff(heights) / np.diff(knots)
+    segment = xp.searchsorted(backend.array(knots[1:-1]), flat)
+    base = xp.take(backend.array(heights[:-1] - slopes * knots[:-1]), segment)
+    return xp.reshape(base + xp.take(backend.array(slopes), segment) * flat, values.shape)
+
+
+class SpatialLightModulator(Device):
+    """Pixels of pitch p and width p·√(fill factor) that show amplitudes a, |a| ≤ 1.
+
+    a is rounded to the bit depth, put through the response curve and blurred by crosstalk.
+    The transmission is then ε + (1 − ε)·a with ε = 1/√contrast, or, for a phase panel with no
+    polarisers, exp(2πi·depth·a).
+    """
+
+    catalogue_kind = "slms"
+
+    pitch: Pitch | None = None
+    """One value or [y, x]. By default 8 µm; for the second SLM, the camera's."""
+    shape: PixelShape | None = None
+    """[rows, columns]. By default just large enough."""
+    fill_factor: Share | None = None
+    """The active share of a pixel's area. Left out, pixels are points with no sinc envelope."""
+    contrast: Annotated[Number, pydantic.Field(gt=1.001)] | None = None
+    """The intensity ratio of a bright pixel to a dark one."""
+    bits: Bits | None = None
+    """The depth of the drive signal."""
+    gamma: Annotated[Number, pydantic.Field(ge=0.1, le=10)] | None = None
+    """amplitude = drive^gamma. A panel whose intensity follows the drive has 0.5."""
+    response: Table | None = None
+    """Measured [drive, amplitude] rows, or amplitudes at even steps; in place or a CSV file."""
+    linearise: bool = False
+    """Drive the panel through the inverse of its response, as a calibrated look-up table does."""
+    modulation: Annotated[Literal["complex", "amplitude", "binary", "phase"], AnyCase] = "complex"
+    """What a pixel can do. `complex` shows any value."""
+    crossed_polarisers: bool = False
+    """Makes a phase panel a linearised amplitude modulator, from −1 to 1."""
+    coupled_phase: bool = False
+    """Between crossed polarisers, keep the phase of sin(φ/2)·exp(iφ/2)."""
+    phase_depth: Annotated[Number, pydantic.Field(ge=0.001, le=4)] = 0.5
+    """Waves of phase at full drive, for a phase panel with no polarisers."""
+    crosstalk: Annotated[NonNegative, pydantic.Field(le=10)] = 0.0
+    """σ, in pixels, of the Gaussian by which neighbouring pixels mix."""
+    flatness: Annotated[NonNegative, pydantic.Field(le=100)] = 0.0
+    """A smooth, fixed wavefront error over the panel, in waves rms."""
+    frame_rate: Rate | None = None
+    """Patterns per second; used for timing only."""
+
+    @pydantic.field_validator("response")
+    @classmethod
+    def _is_curve(cls, table: Rows | None) -> Rows | None:
+        if table is None:
+            return None
+        rows = np.array(table)
+        if min(rows.shape) == 1:
+            rows = np.column_stack([np.arange(rows.size), rows.ravel()])
+        if rows.shape[1] != 2 or len(rows) < 2 or rows.min() < 0 or np.ptp(rows[:, 1]) == 0:
+            raise ValueError("needs two or more [drive, amplitude] rows that differ, none negative")
+        rows = rows[np.argsort(rows[:, 0])]
+        if rows[0, 0] != 0 or np.diff(rows[:, 0]).min() <= 0:
+            raise ValueError("needs each drive value once, from 0 to full drive")
+        return tuple(map(tuple, (rows / rows.max(axis=0)).tolist()))
+
+    @pydantic.model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.gamma is not None and self.response is not None:
+            raise ValueError("give gamma or response, not both")
+        if self.coupled_phase and not (self.modulation == "phase" and self.crossed_polarisers):
+            raise ValueError("coupled_phase needs modulation: phase and crossed_polarisers: true")
+        if self.linearise and self.response and np.diff(np.array(self.response)[:, 1]).min() <= 0:
+            raise ValueError("linearise needs a response that rises all the way")
+        return self
+
+    @property
+    def drive_bits(self) -> int | None:
+        return 1 if self.modulation == "binary" else self.bits
+
+    @property
+    def is_pure_phase(self) -> bool:
+        return self.modulation == "phase" and not self.crossed_polarisers
+
+    @property
+    def has_full_scale(self) -> bool:
+        """Whether faint values suffer beside bright ones."""
+        limited = self.drive_bits or self.contrast or self.gamma or self.response
+        return bool(limited) or self.is_pure_phase
+
+    @property
+    def crosstalk_reach(self) -> int:
+        return int(np.ceil(4 * self.crosstalk))
+
+    def can_show(self, kind: Kind) -> bool:
+        if kind == "binary":
+            return True
+        if kind == "grey":
+            return self.drive_bits != 1
+        polarised = self.modulation == "phase" and self.crossed_polarisers
+        return self.modulation == "complex" or (kind == "signed" and polarised)
+
+    def drive(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
+        """The size of each pixel's drive signal, 0 … 1 in the panel's steps."""
+        drive = backend.xp.abs(pattern)
+        if self.linearise and self.gamma is not None:
+            drive = drive ** (1 / self.gamma)
+        elif self.linearise and self.response is not None:
+            knots, heights = np.array(self.response).T
+            drive = _interpolate(drive, (heights - heights[0]) / np.ptp(heights), knots, backend)
+        if self.drive_bits is not None:
+            steps = 2**self.drive_bits - 1
+            drive = backend.xp.round(drive * steps) / steps
+        return drive
+
+    def _responded(self, pattern: Tensor, backend: Backend) -> Tensor:
+        if not (self.drive_bits or self.gamma or self.response):
+            return pattern
+        xp, size = backend.xp, self.drive(pattern, backend)
+        if self.gamma is not None:
+            size = size**self.gamma
+        elif self.response is not None:
+            knots, heights = np.array(self.response).T
+            size = _interpolate(size, knots, heights, backend)
+        if not backend.is_complex(pattern):
+            return xp.where(pattern < 0, -size, size)
+        phase = xp.atan2(xp.imag(pattern), xp.real(pattern))
+        if self.drive_bits is not None:
+            step = 2 * np.pi / 2**self.drive_bits
+            phase = xp.round(phase / step) * step
+        return size * xp.exp(1j * phase)
+
+    def _mixed(self, values: Tensor, backend: Backend) -> Tensor:
+        xp, reach = backend.xp, self.crosstalk_reach
+        kernel = np.exp(
+            -0.5
+            * np.minimum(np.abs(np.arange(-reach, reach + 1)), 40 * self.crosstalk) ** 2
+            / self.crosstalk**2
+        )
+        for _ in range(2):  # rows, then columns
+            padded = xp.concat([values[:1, :]] * reach + [values] + [values[-1:, :]] * reach)
+            count = values.shape[0]
+            values = sum(
+                weight * padded[start : start + count, :]
+                for start, weight in enumerate((kernel / kernel.sum()).tolist())
+            ).T
+        return values
+
+    def transmission(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
+        """The complex amplitude transmission of each pixel, flatness apart."""
+        xp, shown = backend.xp, self._responded(pattern, backend)
+        polarised = self.modulation == "phase" and self.crossed_polarisers
+        if self.crosstalk > 1e-3 and polarised:  # what spreads is the retardance
+            shown = xp.sin(self._mixed(xp.asin(xp.clip(shown, -1.0, 1.0)), backend))
+        elif self.crosstalk > 1e-3:
+            shown = self._mixed(shown, backend)
+        if self.is_pure_phase:
+            return xp.exp(2j * np.pi * self.phase_depth * shown)
+        if self.coupled_phase:
+            shown = shown * xp.exp(1j * xp.asin(xp.clip(shown, -1.0, 1.0)))
+        if self.contrast is None:
+            return shown
+        leak = self.contrast**-0.5
+        return leak + (1 - leak) * shown
+
+    def dark_and_swing(self) -> tuple[float, float]:
+        """|t| of a dark pixel, and the most by which any drive changes t."""
+        steady = self.model_copy(update={"crosstalk": 0.0})
+        curve = steady.transmission(np.linspace(0, 1, 257)[None, :])[0]
+        return float(abs(curve[0])), float(np.abs(curve - curve[0]).max())
+
+    def surface(self, y: Array, x: Array, panel: Grid) -> Array | float:
+        """exp(2πi·W): W mixes Zernike terms 4 to 15, with `flatness` waves rms over the panel."""
+        if not self.flatness:
+            return 1.0
+        rng = Streams(self.specimen).rng("flatness")
+        terms = list(enumerate(rng.standard_normal(12) / np.arange(1, 13) ** 0.5, start=4))
+        height, width = np.multiply(panel.shape, panel.pitch) / 2
+        radius, across = np.hypot(height, width), (np.arange(128) - 63.5) / 64
+        coarse = wavefront(terms, across[:, None] * height / radius, across * width / radius)
+        waves = (wavefront(terms, y / radius, x / radius) - coarse.mean()) / coarse.std()
+        return np.asarray(np.exp(2j * np.pi * self.flatness * waves))
+
+    def display(self, pattern: Array, source: Source | None = None) -> Field:
+        """The field that leaves the panel with `pattern` at its centre."""
+        source, pattern = source or Source(), np.asarray(pattern)
+        panel = Grid(self.shape or shape_of(pattern), self.pitch or DEFAULT_PITCH)
+        if np.greater(pattern.shape, panel.shape).any():
+            raise InputError(
+                f"a {size_text(pattern.shape)} pattern does not fit a {size_text(panel.shape)} SLM."
+            )
+        if not np.abs(pattern).max() <= 1 + 1e-9:
+            raise InputError("an SLM shows amplitudes of size 1 at most. Divide by the maximum.")
+        if not self.can_show(kind_of(pattern)):
+            raise InputError(f"this SLM cannot show a {kind_of(pattern)} pattern.")
+        y, x = panel.positions()
+        values = self.transmission(centred(DOUBLE.array(pattern), panel.shape))
+        values = values * source.profile(y, x) * self.surface(y, x, panel)
+        amplitude = np.sqrt(source.peak_irradiance(panel))
+        return Field(amplitude * values, panel, source.wavelength, self.fill_factor)
+
+
+def centred(image: Array, shape: tuple[int, int]) -> Array:
+    """Crop or pad with zeros, keeping sample `shape // 2` in the centre."""
+    if image.shape == shape:
+        return image
+    common = np.minimum(image.shape, shape)
+
+    def middle(whole: tuple[int, ...]) -> tuple[slice, ...]:
+        starts = np.floor_divide(whole, 2) - common // 2
+        return tuple(
+            slice(start, start + length) for start, length in zip(starts, common, strict=True)
+        )
+
+    result = np.zeros(shape, image.dtype)
+    result[middle(shape)] = image[middle(image.shape)]
+    return result

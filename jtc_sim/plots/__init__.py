@@ -1,0 +1,1 @@
+"""Figures from arrays and tables. No physics is computed here."""

@@ -1,0 +1,114 @@
+"""The median of medians and the robust scale built on it (Palm, §2)."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.errors import InputError
+
+Estimator = Literal["median-of-medians", "exact"]
+Lengths = Literal["extend", "truncate"]
+Seed = np.random.Generator | int
+
+MAD_TO_SIGMA = 1.4826
+SAMPLE_SIZE = 3**8
+
+
+def _require_choice(name: str, value: str, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}.")
+
+
+def _power_of_three(values: Array, length: Lengths, rng: Seed) -> Array:
+    """Cut or fill the last axis to a power of three."""
+    count, power = values.shape[-1], 1
+    while power * 3 <= count:
+        power *= 3
+    if power == count or length == "truncate":
+        return values[..., :power]
+    # Repeats beside their originals would outvote a triple, so everything is shuffled.
+    generator = np.random.default_rng(rng)
+    order = np.resize(generator.permutation(count), 3 * power)
+    return values[..., generator.permutation(order)]
+
+
+def _reduce_triples(values: Array) -> Array:
+    while values.shape[-1] > 1:
+        a, b, c = values[..., 0::3], values[..., 1::3], values[..., 2::3]
+        upper = np.maximum(a, b)
+        np.minimum(upper, c, out=upper)
+        values = np.maximum(np.minimum(a, b), upper, out=upper)
+    return values[..., 0]
+
+
+def median_of_medians(
+    values: ArrayLike, *, axis: int | None = None, length: Lengths = "extend", rng: Seed = 0
+) -> Any:
+    """Replace consecutive triples by their medians until one value is left.
+
+    A length that is no power of three is extended with randomly picked repeats, or truncated.
+    Non-finite values are dropped; where nothing is left the result is NaN. The input is not
+    changed. Give samples in random order: a run of outliers breaks the estimate early.
+    """
+    _require_choice("length", length, Lengths)
+    array = np.asarray(values)
+    array = array.ravel() if axis is None else np.moveaxis(array, axis, -1)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        return np.apply_along_axis(
+            lambda row: median_of_medians(row[np.isfinite(row)], length=length, rng=rng), -1, array
+        )[()]
+    if array.shape[-1] == 0:
+        return np.full(array.shape[:-1], np.nan)[()]
+    return _reduce_triples(_power_of_three(array, length, rng)).copy()[()]
+
+
+def location_and_scale(
+    values: ArrayLike,
+    *,
+    axis: int | None = None,
+    estimator: Estimator = "median-of-medians",
+    length: Lengths = "extend",
+    rng: Seed = 0,
+) -> tuple[Any, Any]:
+    """The median and σ̂ = 1.4826·med|x − med x| (Palm, Eq. 5) of the finite values."""
+    _require_choice("estimator", estimator, Estimator)
+    sample = np.asarray(values, dtype=float)  # unsigned differences would wrap
+    if axis is None:
+        sample, axis = sample[np.isfinite(sample)], 0
+
+    def middle(array: Array) -> Any:
+        if estimator == "median-of-medians" or array.size == 0:
+            return median_of_medians(array, axis=axis, length=length, rng=rng)
+        if np.isfinite(array).all():
+            return np.median(array, axis=axis)
+        return np.ma.filled(np.ma.median(np.ma.masked_invalid(array), axis=axis), np.nan)
+
+    centre = middle(sample)
+    return centre, MAD_TO_SIGMA * middle(np.abs(sample - np.expand_dims(centre, axis)))
+
+
+def mad_sigma(
+    values: ArrayLike,
+    *,
+    axis: int | None = None,
+    estimator: Estimator = "median-of-medians",
+    length: Lengths = "extend",
+    rng: Seed = 0,
+) -> Any:
+    """σ̂ = 1.4826·MAD, which estimates a Gaussian's standard deviation."""
+    return location_and_scale(values, axis=axis, estimator=estimator, length=length, rng=rng)[1]
+
+
+def draw_sample(image: Array, size: int, rng: np.random.Generator) -> Array:
+    """Finite pixel values, as floats in random order: `size` of them, or all if there are fewer."""
+    if size < 1:
+        raise InputError(f"samples must be at least 1, not {size}.")
+    pixels = image.ravel()
+    if pixels.size > size:
+        sample = pixels[rng.integers(pixels.size, size=size)].astype(float)
+        if np.isfinite(sample).all():
+            return sample
+    pixels = pixels[np.isfinite(pixels)]
+    return rng.choice(pixels, min(size, pixels.size), replace=False).astype(float)

@@ -1,0 +1,76 @@
+"""Conversion of 16-bit and float frames to 8 bits (Palm, §3.1)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jtc_sim.robust.medians import SAMPLE_SIZE, Estimator, Seed, draw_sample, location_and_scale
+from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.errors import InputError
+
+_BLOCK = 1 << 16  # pixels converted at a time, so that the float copy stays in cache
+
+
+def _extremes(frame: Array) -> tuple[float, float]:
+    low, high = float(frame.min()), float(frame.max())
+    return (low, high) if np.isfinite([low, high]).all() else _extremes(frame[np.isfinite(frame)])
+
+
+def robust_limits(
+    image: ArrayLike,
+    *,
+    alpha: float = 5.0,
+    samples: int = SAMPLE_SIZE,
+    estimator: Estimator = "median-of-medians",
+    rng: Seed = 0,
+) -> tuple[float, float]:
+    """median ± α·σ̂ of a random sample, kept within the frame's own extremes.
+
+    Where most pixels share one value σ̂ is zero, and the extremes are used. A constant frame
+    gets limits half a unit to either side.
+    """
+    if not 0 < alpha < np.inf:
+        raise InputError(f"alpha must be a positive number, not {alpha}.")
+    frame = np.asarray(image)
+    generator = np.random.default_rng(rng)
+    sample = draw_sample(frame, samples, generator)
+    if sample.size == 0:
+        return 0.0, 1.0
+    centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
+    low, high = _extremes(frame)
+    if sigma > 0:
+        return max(float(centre - alpha * sigma), low), min(float(centre + alpha * sigma), high)
+    margin = max(0.5, abs(low) * 1e-6)
+    return (low, high) if high > low else (low - margin, high + margin)
+
+
+def tonemap(
+    image: ArrayLike,
+    *,
+    limits: tuple[float, float] | None = None,
+    alpha: float = 5.0,
+    samples: int = SAMPLE_SIZE,
+    estimator: Estimator = "median-of-medians",
+    rng: Seed = 0,
+) -> Array:
+    """b = 255·(clip(B, low, high) − low)/(high − low), rounded to uint8. NaN becomes black."""
+    frame = np.asarray(image)
+    low, high = limits or robust_limits(
+        frame, alpha=alpha, samples=samples, estimator=estimator, rng=rng
+    )
+    if not high > low:
+        raise InputError(f"limits must rise, not go from {low} to {high}.")
+    pixels = frame.ravel()
+    result = np.empty(pixels.size, np.uint8)
+    work = np.empty(_BLOCK, np.result_type(frame.dtype, np.float32))
+    for start in range(0, pixels.size, _BLOCK):
+        source = pixels[start : start + _BLOCK]
+        block = work[: source.size]
+        block[...] = source
+        if frame.dtype.kind == "f":
+            np.fmax(block, low, out=block)  # also replaces NaN
+        np.clip(block, low, high, out=block)
+        block -= low
+        block *= 255 / (high - low)
+        np.rint(block, out=block)
+        result[start : start + _BLOCK] = block
+    return result.reshape(frame.shape)

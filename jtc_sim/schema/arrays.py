@@ -1,0 +1,105 @@
+"""The array types that pass between packages."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, int]
+
+
+def shape_of(array: Any) -> Shape:
+    rows, cols = array.shape
+    return int(rows), int(cols)
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    return " × ".join(str(length) for length in shape)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Grey values at their own depth. Pixels where `valid` is False take no part."""
+
+    values: Array
+    valid: Array | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.values)
+
+    @property
+    def mask(self) -> Array:
+        return np.ones(self.shape, bool) if self.valid is None else self.valid
+
+    def samples(self) -> Array:
+        """The values of the valid pixels."""
+        return self.values.ravel() if self.valid is None else self.values[self.valid]
+
+    def restricted(self, keep: Array) -> "Picture":
+        valid = self.mask & keep
+        return Picture(self.values, None if valid.all() else valid)
+
+    def region(self, row: int, col: int, shape: Shape) -> "Picture":
+        box = np.s_[row : row + shape[0], col : col + shape[1]]
+        return Picture(self.values[box], None if self.valid is None else self.valid[box])
+
+    def darkened(self, image: Array) -> Array:
+        """`image`, of this picture's shape, with zero at the invalid pixels."""
+        return image if self.valid is None else image * self.valid
+
+    def with_nan(self) -> Array:
+        """The values, as floats with NaN at the invalid pixels if there are any."""
+        return self.values if self.valid is None else np.where(self.valid, self.values, np.nan)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Pairs of one channel add coherently. The score is Σ sign·|channel's correlation|."""
+
+    name: str = "sum"
+    sign: int = 1
+
+
+@dataclass(frozen=True)
+class SlicePair:
+    """Two amplitude images, |value| ≤ 1, whose correlation counts `weight` > 0 times."""
+
+    scene: Array
+    reference: Array
+    weight: float = 1.0
+    channel: Channel = Channel()  # noqa: RUF009 - frozen
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Slice pairs that are made afresh on each iteration, so only a few exist at a time."""
+
+    make: Callable[[], Iterable[SlicePair]]
+
+    def __iter__(self) -> Iterator[SlicePair]:
+        return iter(self.make())
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Values with the position of each row and column, in metres."""
+
+    values: Array
+    y: Array
+    x: Array
+
+
+def pooled(values: Array, longest: int, reduce: np.ufunc = np.add) -> Array:
+    """Shrink to about `longest` samples a side by block means, or by block maxima."""
+    for axis in (0, 1):
+        if values.shape[axis] > longest:
+            starts = np.linspace(0, values.shape[axis], longest + 1).astype(int)
+            values = reduce.reduceat(values, starts[:-1], axis)
+            if reduce is np.add:
+                values = values / np.expand_dims(np.diff(starts), 1 - axis).astype(np.float32)
+    return values

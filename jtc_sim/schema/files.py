@@ -1,0 +1,59 @@
+"""The one door through which a config reaches files."""
+
+import hashlib
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.errors import InputError
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if not path.is_file():
+            cause = "this is not a file" if path.exists() else "no such file"
+            raise InputError(f"{path}: {cause}. Check the name and the folder.")
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: larger than the limit of {limit:,} bytes for such a file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+@dataclass
+class Files:
+    """Files by the name a config gives them: held in memory, or read once from `folder`.
+
+    What was read stays held, so a result saves the very bytes it came from and a sweep can
+    send them to another machine. With no folder nothing is read from disk.
+    """
+
+    folder: Path | None = None
+    held: dict[str, bytes] = field(default_factory=dict)
+
+    def read(self, name: str, limit: int) -> bytes:
+        if name not in self.held:
+            if self.folder is None:
+                raise InputError(f"{name}: not among the files that were provided.")
+            self.held[name] = read_bytes(self.folder / name, limit)
+        return self.held[name]
+
+    def hold_array(self, stem: str, array: Array) -> str:
+        """Hold an array as a .npy file, and return that file's name."""
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{stem}: needs an array of real numbers, not of {array.dtype}.")
+        if isinstance(array, np.ma.MaskedArray):
+            array = array.astype(float).filled(np.nan)
+        stream = io.BytesIO()
+        np.save(stream, array, allow_pickle=False)
+        self.held[f"{stem}.npy"] = stream.getvalue()
+        return f"{stem}.npy"
+
+    def copy(self) -> "Files":
+        return Files(self.folder, dict(self.held))
+
+    def hashes(self) -> dict[str, str]:
+        return {name: hashlib.sha256(data).hexdigest() for name, data in sorted(self.held.items())}

@@ -1,0 +1,22 @@
+"""Limits past which input is refused before anything large is allocated."""
+
+from jtc_sim.schema.errors import InputError
+
+CONFIG_BYTES = 100_000
+CONFIG_DEPTH = 20
+CONFIG_VALUES = 100_000  # with aliases expanded
+TABLE_BYTES = 20_000_000
+IMAGE_BYTES = 2_000_000_000
+IMAGE_PIXELS = 50_000_000
+SLICES = 4096
+SWEEP_POINTS = 10_000
+SWEEP_TRIALS = 10_000_000
+MEMORY_BYTES = 16_000_000_000
+
+
+def require_image_size(name: str, shape: tuple[int, ...]) -> None:
+    if shape[0] * shape[1] > IMAGE_PIXELS:
+        raise InputError(
+            f"{name}: {shape[0]} × {shape[1]} pixels is past the limit of "
+            f"{IMAGE_PIXELS // 10**6} megapixels. Crop the image or scale it down."
+        )

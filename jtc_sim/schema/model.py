@@ -1,0 +1,172 @@
+"""The base of every config model, and validation errors in the user's terms."""
+
+import difflib
+import functools
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import CoreSchema, PydanticCustomError
+
+from jtc_sim.schema.files import Files
+
+KeyPath = tuple[str | int, ...]
+
+
+def nearest(word: object, valid: Iterable[str]) -> str:
+    """A remedy for a word that is not among the valid ones."""
+    choices = list(valid)
+    close = difflib.get_close_matches(str(word).lower()[:100], choices, n=1, cutoff=0.5)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}"
+
+
+def files_in(info: ValidationInfo) -> Files:
+    """The files of the config being validated; for a model made in Python, the current folder."""
+    return info.context if isinstance(info.context, Files) else Files(Path())
+
+
+def _word(value: object) -> object:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_word)
+
+
+class Model(BaseModel):
+    """Frozen and hashable. A bare value stands for the field named by `shorthand`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
+    )
+    shorthand: ClassVar[str | None] = None
+
+    @classmethod
+    def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
+        """A hook that fills in what the written keys imply."""
+        return written
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_written(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, cls):
+            return value
+        if value is None:  # a heading with nothing under it
+            value = {}
+        if not isinstance(value, Mapping):
+            if cls.shorthand is None:
+                keys = ", ".join(list(cls.model_fields)[:4])
+                raise ValueError(f"needs keys with values (such as {keys}), not {value!r:.60}")
+            value = {cls.shorthand: value}
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in value:
+            if key not in valid:
+                details = {"key": key, "remedy": nearest(key, valid)}
+                raise PydanticCustomError("unknown_key", "unknown key. {remedy}", details)
+        return cls.expand(dict(value), files_in(info))
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        result = handler(schema)
+        if cls.shorthand:
+            handler.resolve_ref_schema(result)["type"] = ["object", "string", "number", "array"]
+        return result
+
+
+def one_of(key: str, *models: type[Model]) -> BeforeValidator:
+    """Choose among models by their literal `key`. The bare word stands for `{key: word}`."""
+    by_word = {
+        word: model for model in models for word in get_args(model.model_fields[key].annotation)
+    }
+
+    def choose(value: Any, info: ValidationInfo) -> Model:
+        if isinstance(value, Model):
+            return value
+        written = dict(value) if isinstance(value, Mapping) else {key: value}
+        if key not in written:
+            raise ValueError(f"needs '{key}:', one of {', '.join(by_word)}")
+        word = _word(written[key])
+        if not isinstance(word, str) or word not in by_word:
+            raise ValueError(f"{written[key]!r:.60} is not known. {nearest(word, by_word)}")
+        return by_word[word].model_validate({**written, key: word}, context=info.context)
+
+    words: Any = Literal[tuple(by_word)]
+    return BeforeValidator(
+        choose, json_schema_input_type=functools.reduce(operator.or_, models, words)
+    )
+
+
+def or_word(kind: Any, *words: str, strict: bool = True) -> Any:
+    """Metadata for `kind | Literal[words]` that reports only the error that is meant.
+
+    With `strict`, any other word is taken for a misspelling and not offered to `kind`.
+    """
+
+    adapter = functools.cache(lambda: TypeAdapter(kind))
+
+    def choose(value: Any, _: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str) and _word(value) in words:
+            return _word(value)
+        if strict and isinstance(value, str) and value.replace("-", "").isalpha():
+            raise ValueError(f"'{value:.60}' is not known. {nearest(value, words)}")
+        return adapter().validate_python(value, context=info.context)
+
+    return WrapValidator(choose)
+
+
+def _as_list(value: object) -> object:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def one_or_many(item: Any) -> BeforeValidator:
+    """Metadata for a tuple field that also takes a single item."""
+    return BeforeValidator(_as_list, json_schema_input_type=item | list[item] | None)
+
+
+def first_problem(error: ValidationError, written: object) -> tuple[KeyPath, str]:
+    """The key, as the user wrote it, and the message of the first error."""
+    problem = error.errors(include_url=False)[0]
+    location = problem["loc"]
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "unknown_key":
+        location = (*location, problem["ctx"]["key"])
+    elif problem["type"] == "missing" and isinstance(location[-1], int):
+        message = "needs two values, in the order [rows, columns] or [low, high]"
+    elif problem["type"] == "missing":
+        message = f"'{location[-1]}' is missing. Add it"
+    elif problem["type"] in ("tuple_type", "too_long"):
+        message = (
+            f"needs a list in square brackets, of the right length, not {problem['input']!r:.60}"
+        )
+    elif problem["type"] != "value_error":
+        message = f"{message.replace('Input should', 'must')}, not {problem['input']!r:.60}"
+    path: list[str | int] = []
+    for part in location:  # leave out the parts that shorthands and unions added
+        in_mapping = isinstance(written, Mapping) and part in written
+        in_list = isinstance(written, Sequence) and not isinstance(written, str)
+        if in_mapping or (in_list and isinstance(part, int) and part < len(written)):  # type: ignore[arg-type]
+            path.append(part)
+            written = written[part]  # type: ignore[index]
+    return tuple(path), message if message.endswith((".", "?")) else message + "."
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(str(part) for part in path)
+
+
+Text = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]

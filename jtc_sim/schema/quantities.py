@@ -1,0 +1,158 @@
+"""Numbers as people write them: `633 nm`, `8µm`, `93%`, `1000:1`, or bare SI."""
+
+import functools
+import math
+import re
+from dataclasses import dataclass
+from numbers import Real
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic_core import CoreSchema, core_schema
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# The unit is one word, so that pint never evaluates an expression.
+_NUMBER_AND_UNIT = re.compile(rf"({_NUMBER})\s*([^\W\d_]{{0,24}}|°|%|:\s*1)")
+_PREFIXES = (("M", 1e6), ("k", 1e3), ("", 1.0), ("m", 1e-3), ("µ", 1e-6), ("n", 1e-9), ("p", 1e-12))
+
+
+def split_number(value: object) -> tuple[float, str]:
+    """A finite number and the unit written after it, if any."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number, unit = (float(value) if abs(value) < 1e300 else math.inf), ""  # type: ignore[operator]
+    elif isinstance(value, str) and (match := _NUMBER_AND_UNIT.fullmatch(value.strip()[:200])):
+        number, unit = float(match[1]), match[2]
+    elif isinstance(value, str) and re.search(r"\d,\d", value):
+        raise ValueError(
+            f"'{value}' has a comma. Write a decimal point, and no thousands separator"
+        )
+    else:
+        raise ValueError(f"{str(value)[:60]!r} is not a number")
+    if not math.isfinite(number):
+        raise ValueError(f"{str(value)[:60]} is not a finite number")
+    return number, unit
+
+
+@functools.cache
+def _registry() -> Any:
+    import pint  # slow to import, and bare numbers do not need it
+
+    return pint.UnitRegistry()
+
+
+@functools.lru_cache(maxsize=256)
+def _factor(unit: str, si_unit: str) -> float | None:
+    import pint
+
+    try:
+        one = _registry().Quantity(1.0, "degree" if unit == "°" else unit)
+        # Angles and percentages are both dimensionless to pint; their base units differ.
+        if one.to_base_units().units != _registry().Quantity(1.0, si_unit).to_base_units().units:
+            return None
+        return float(one.to(si_unit).magnitude)
+    except (pint.PintError, ValueError):
+        return None
+
+
+def prefix_for(value: float, unit: str) -> tuple[str, float]:
+    """The prefixed unit that suits an SI value, and its size."""
+    if unit == "rad":
+        return "°", math.pi / 180
+    if unit and value:
+        for prefix, size in _PREFIXES:
+            if abs(value) >= size * (1 - 1e-9) and (size <= 1 or unit == "Hz"):
+                return prefix + unit, size
+    return unit, 1.0
+
+
+def with_unit(value: float, unit: str, digits: int = 4) -> str:
+    name, size = prefix_for(value, unit)
+    return f"{value / size:.{digits}g} {name}".replace(" °", "°").strip()
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Marks a float as an SI value in `unit`, plausible between `low` and `high`."""
+
+    unit: str
+    low: float
+    high: float
+    usual: str
+
+    def parse(self, value: object) -> float:
+        number, unit = split_number(value)
+        factor = _factor(unit, self.unit) if unit else 1.0
+        if factor is None:
+            raise ValueError(
+                f"'{unit}' is not a unit of this quantity. Write, say, '{number:g} {self.usual}'"
+            )
+        # Rounding makes `633 nm` and 633e-9 the same float.
+        si = float(f"{number * factor:.15g}") if unit else number
+        if not self.low <= si <= self.high:
+            span = f"{with_unit(self.low, self.unit)} to {with_unit(self.high, self.unit)}"
+            hint = (
+                ""
+                if unit
+                else f". A bare number is in {self.unit}: is it '{number:g} {self.usual}'?"
+            )
+            raise ValueError(f"{number:g} {unit or self.unit} is implausible ({span}){hint}")
+        return si
+
+    def __get_pydantic_core_schema__(self, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(self.parse, core_schema.float_schema())
+
+    def __get_pydantic_json_schema__(self, *_: Any) -> dict[str, Any]:
+        return {"type": ["number", "string"], "unit": self.unit}
+
+
+def _plain(value: object) -> float:
+    number, suffix = split_number(value)
+    if suffix == "%":
+        return float(f"{number / 100:.15g}")
+    if suffix and not suffix.startswith(":"):
+        raise ValueError(f"this is a plain number; leave out '{suffix}'")
+    return number
+
+
+def _whole(value: object) -> int:
+    if isinstance(value, int) and not isinstance(value, bool) and abs(value) < 2**64:
+        return value
+    number = _plain(value)
+    if not number.is_integer() or abs(number) > 2**53:
+        raise ValueError(f"{number:g} is not a usable whole number")
+    return int(number)
+
+
+def _twice(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+Number = Annotated[float, BeforeValidator(_plain), WithJsonSchema({"type": ["number", "string"]})]
+Positive = Annotated[Number, Field(gt=0, le=1e30)]
+NonNegative = Annotated[Number, Field(ge=0, le=1e30)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Whole = Annotated[int, BeforeValidator(_whole)]
+Index = Annotated[Whole, Field(ge=0)]
+Length = Annotated[Whole, Field(ge=1, le=100_000)]
+PixelShape = tuple[Length, Length]
+
+Wavelength = Annotated[float, Quantity("m", 1e-7, 1e-3, "nm")]
+Power = Annotated[float, Quantity("W", 1e-18, 20, "mW")]
+FocalLength = Annotated[float, Quantity("m", 1e-3, 9.99, "mm")]
+Diameter = Annotated[float, Quantity("m", 1e-5, 0.5, "mm")]
+Displacement = Annotated[float, Quantity("m", -0.099, 0.099, "mm")]
+Angle = Annotated[float, Quantity("rad", -0.45, 0.45, "deg")]
+Duration = Annotated[float, Quantity("s", 1e-12, 3600, "ms")]
+Rate = Annotated[float, Quantity("Hz", 1e-3, 1e9, "Hz")]
+_OnePitch = Annotated[float, Quantity("m", 1e-7, 2e-3, "um")]
+Pitch = Annotated[
+    tuple[_OnePitch, _OnePitch],
+    BeforeValidator(_twice, json_schema_input_type=_OnePitch | tuple[_OnePitch, _OnePitch]),
+]
+_Bounded = Annotated[Number, Field(ge=-1e30, le=1e30)]
+Span = Annotated[
+    tuple[_Bounded, _Bounded],
+    BeforeValidator(_twice, json_schema_input_type=Number | tuple[Number, Number]),
+]
+Share = Annotated[Number, Field(ge=1e-6, le=1)]
+Bits = Annotated[Whole, Field(ge=1, le=16)]
