@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from jtc_sim import robust as robust
     from jtc_sim.experiment import Experiment as Experiment
     from jtc_sim.experiment import Result as Result
+    from jtc_sim.experiment import Workspace as Workspace
     from jtc_sim.experiment import correlate as correlate
     from jtc_sim.images.reading import read_image as read_image
     from jtc_sim.optics import Field as Field
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Experiment": "experiment",
     "Result": "experiment",
+    "Workspace": "experiment",
     "correlate": "experiment",
     "read_image": "images.reading",
     "Field": "optics",

@@ -3,7 +3,10 @@
 import functools
 
 import numpy as np
+from scipy import ndimage
 from skimage import data
+
+from jtc_sim import Experiment, Workspace, correlate
 
 NAMES = (
     "camera",
@@ -49,3 +52,61 @@ def plant(scene, reference, count, rng):
             places.append(place)
             scene[place[0] : place[0] + size, place[1] : place[1] + size] = reference
     return places
+
+
+def rotated_disc(name, angle, rng):
+    """A disc 64 pixels across, turned and pasted into another photograph."""
+    patch = crop(name, 65, np.random.default_rng(len(name)), least_spread=12)
+    disc = np.hypot(*(np.indices((65, 65)) - 32)) <= 32
+    scene = crop("coffee" if name != "coffee" else "camera", 128, rng)
+    place = tuple(rng.integers(64, size=2).tolist())
+    turned = ndimage.rotate(patch, angle, reshape=False, order=1, mode="nearest")
+    scene[place[0] : place[0] + 65, place[1] : place[1] + 65][disc] = turned[disc]
+    return scene, {"file": patch, "mask": disc}, place
+
+
+def likelihood_hit_rates(ratio, trials):
+    """Hits on 32 × 32 crops of the coins, with p = 0.95 and P(level) ∝ ratio^level."""
+    scene, rng = photograph("coins")[150:278, 50:178], np.random.default_rng(0)
+    noise = {
+        "kind": "substitutive",
+        "probability": 0.95,
+        "values": np.repeat(ratio ** np.arange(8), 32),
+    }
+    methods = {
+        "song": "song",
+        "true histogram": "likelihood",
+        "scene's histogram": {"name": "likelihood", "histogram": "scene"},
+    }
+    hits = dict.fromkeys(methods, 0)
+    for trial in range(trials):
+        row, col = rng.integers(97, size=2)
+        reference = {"crop": {"row": row, "col": col, "height": 32, "width": 32}}
+        for name, method in methods.items():
+            levels = {"count": 8, "range": [0, 256]}
+            result = correlate(
+                scene,
+                reference,
+                method=method,
+                noise=noise,
+                levels=levels,
+                trial=trial,
+                compute={"threads": 1},
+            )
+            hits[name] += result.truth.error == 0
+    return {name: count / trials for name, count in hits.items()}
+
+
+def detection_rate(targets, trials, *, substituted=0.0, bench=None):
+    """The share of scenes in which exactly the planted targets are detected."""
+    rng, workspace, right = np.random.default_rng(targets), Workspace(), 0
+    noise = {"kind": "substitutive", "probability": substituted, "values": 256}
+    for trial in range(trials):
+        scene, reference = unrelated_pair(rng)
+        places = plant(scene, reference, targets, rng)
+        experiment = Experiment(
+            scene=scene, reference=reference, noise=noise, bench=bench, trial=trial
+        )
+        found = experiment.run(workspace=workspace).detections
+        right += sorted((d.row, d.col) for d in found) == sorted(places)
+    return right / trials

@@ -11,9 +11,6 @@ from jtc_sim.cli.common import Force, progress_bar
 Frames = Annotated[
     Path, typer.Argument(metavar="IN", help="An image, a multi-page TIFF or a folder.")
 ]
-Exact = Annotated[
-    bool, typer.Option("--exact", help="Use the exact median, not the median of medians.")
-]
 Seed = Annotated[int, typer.Option(min=0, help="Of the random sample of pixels.")]
 
 
@@ -24,13 +21,21 @@ class Side(enum.StrEnum):
     none = "none"
 
 
+class Median(enum.StrEnum):
+    approximate = "median-of-medians"
+    exact = "exact"
+
+
+Estimator = Annotated[Median, typer.Option(help="The median to use.")]
+
+
 def tonemap(
     source: Frames,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="An image file, or a folder.")],
     alpha: Annotated[
         float, typer.Option(help="Black to white spans the median ± alpha sigma.")
     ] = 5.0,
-    exact: Exact = False,
+    estimator: Estimator = Median.approximate,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -44,7 +49,7 @@ def tonemap(
             force=force,
             progress=progress,
             alpha=alpha,
-            estimator="exact" if exact else "median-of-medians",
+            estimator=estimator.value,
             rng=seed,
         )
     print(f"Wrote {count} frame(s) to {out}")
@@ -69,7 +74,7 @@ def segment(
     min_area: Annotated[
         int, typer.Option(min=1, help="The smallest region to list, in pixels.")
     ] = 1,
-    exact: Exact = False,
+    estimator: Estimator = Median.exact,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -88,7 +93,7 @@ def segment(
             tau=tau,
             outliers=outliers.value,
             saturation=saturation,
-            estimator="exact" if exact else "median-of-medians",
+            estimator=estimator.value,
             rng=seed,
         )
     print(f"Found {regions} region(s) in {frames} frame(s); saved in {out}")

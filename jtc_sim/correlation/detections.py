@@ -8,12 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from jtc_sim.correlation.metrics import neighbourhood
+from jtc_sim.correlation.scoring import Counting
 from jtc_sim.schema.arrays import Array, Picture, Shape
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
 
 _STEP = 3
 _MOST = 1000
+_LOCAL_WINDOW = 81
+# Mean deviation to σ is 1.25; photographs have tails over twice as long as a Gaussian's.
+_TAIL_FACTOR = 3.0
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,14 @@ def _vertex(line: Array, index: int) -> float:
 
 
 def _own_scale(plane: Array) -> Array:
-    """The local rms difference between a score and those 3 steps away."""
+    """A noise scale from the plane itself: how far scores nearby stray from their surroundings."""
     from scipy import ndimage
 
-    return np.asarray(plane)
+    cross = np.zeros((2 * _STEP + 1, 2 * _STEP + 1))
+    cross[_STEP, [0, -1]] = cross[[0, -1], _STEP] = 0.25
+    roughness = np.abs(plane - ndimage.correlate(plane, cross, mode="mirror"))
+    local = np.maximum(ndimage.uniform_filter(roughness, _LOCAL_WINDOW), roughness.mean())
+    return np.asarray(_TAIL_FACTOR * local + 1e-5 * np.abs(plane).max() + 1e-300)
 
 
 class Search(Model):
@@ -80,19 +88,22 @@ class Search(Model):
         return Picture(np.pad(scene.values, widths), np.pad(scene.mask, widths))
 
     def detect(
-        self, plane: Array, reference_shape: Shape, match_score: float | None
+        self, plane: Array, reference_shape: Shape, counting: Counting | None
     ) -> list[Detection]:
         """Peaks whose prominence is more standard deviations than chance allows, highest first.
 
-        A count of c matches varies by √c. A plane that is no true count (`match_score` is None)
-        supplies its own scale.
+        A count c varies by √c. Where the surroundings n near a perfect score N there is less room
+        to vary, and twice a binomial's variance, 2c·(1 − n/N), takes over. A plane that is no
+        true count supplies its own scale.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
-        if match_score is None:
+        height = prominence(plane)
+        if counting is None:
             scale = _own_scale(plane)
         else:
-            scale = np.sqrt(match_score * np.maximum(plane, match_score))
-        sharpness = prominence(plane) / scale
+            variance = plane * np.minimum(2 * (1 - (plane - height) / counting.perfect), 1)
+            scale = np.sqrt(counting.unit * np.maximum(variance, counting.unit))
+        sharpness = height / scale
         rows, cols = np.nonzero(sharpness > threshold)
         taken = np.zeros(plane.shape, bool)
         found: list[Detection] = []

@@ -10,6 +10,7 @@ from jtc_sim.correlation.harmonics import RotationTolerant
 from jtc_sim.correlation.levels import LevelImages
 from jtc_sim.correlation.likelihood import Likelihood
 from jtc_sim.correlation.scoring import (
+    Counting,
     Knowledge,
     Scoring,
     binary_pair,
@@ -129,7 +130,8 @@ class Weighted(Model):
                 yield from signed_pairs(images, column, reference, f"level {level:g}")
 
         counts = self.matrix in ("song", "band")
-        return Scoring(Slices(pairs), pixelwise(images, weight), 1.0 if counts else None, counts)
+        counting = Counting(1.0, images.reference.samples().size) if counts else None
+        return Scoring(Slices(pairs), pixelwise(images, weight), counting, counts)
 
 
 class PhaseOnly(Model):

@@ -15,12 +15,19 @@ POSITIVE, NEGATIVE = Channel(), Channel("negative", -1)
 
 
 @dataclass(frozen=True)
+class Counting:
+    """For a score that counts matches: what one match typically adds, and the score if all do."""
+
+    unit: float
+    perfect: float
+
+
+@dataclass(frozen=True)
 class Scoring:
     slices: Slices
     definition: Callable[[int, int], float]
     """The score of one placement, worked out with no slices and no transform."""
-    match_score: float | None = None
-    """For methods that count matches: the typical score of one matching pixel."""
+    counting: Counting | None = None
     whole_numbers: bool = False
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -107,5 +114,5 @@ def matching(images: LevelImages, weights: Array | None = None) -> Scoring:
         return np.asarray((g == f) * gains[np.searchsorted(levels, f)])
 
     per_pixel = gains[np.searchsorted(levels, images.reference.samples())]
-    typical = float((per_pixel**2).sum() / per_pixel.sum())  # variance over mean of the score
-    return Scoring(Slices(pairs), pixelwise(images, weight), typical, weights is None)
+    counting = Counting(float((per_pixel**2).sum() / per_pixel.sum()), float(per_pixel.sum()))
+    return Scoring(Slices(pairs), pixelwise(images, weight), counting, weights is None)

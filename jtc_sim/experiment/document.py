@@ -14,6 +14,7 @@ from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files, read_bytes
 from jtc_sim.schema.model import KeyPath, dotted, first_problem
+from jtc_sim.schema.outputs import new_file, require_free
 from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
 
 _IMAGE_KEYS = {"scene", "reference", "file", "mask"}
@@ -78,13 +79,13 @@ def _assign(tree: Any, parts: list[str], value: Any, parent: str, key: str) -> A
     return tree | {part: _assign(tree.get(part), rest, value, part, key)}
 
 
-def _map_leaves(tree: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:
+def map_leaves(tree: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:
     if isinstance(tree, dict):
         return {
-            name: _map_leaves(item, change, str(name).split(".")[-1]) for name, item in tree.items()
+            name: map_leaves(item, change, str(name).split(".")[-1]) for name, item in tree.items()
         }
     return (
-        [_map_leaves(item, change, key) for item in tree]
+        [map_leaves(item, change, key) for item in tree]
         if isinstance(tree, list)
         else change(tree, key)
     )
@@ -139,8 +140,8 @@ class Document:
             path, message = first_problem(error, self.written)
             raise InputError(self.locate(path) + message) from None
 
-    def portable(self) -> "Document":
-        """The same config with each file that it has read renamed to inputs/NAME."""
+    def portable(self, folder: str = "inputs") -> "Document":
+        """The same config with each file that it has read renamed to folder/NAME."""
         held: dict[str, bytes] = {}
         names: dict[str, str] = {}
 
@@ -152,18 +153,21 @@ class Document:
                 return value
             if value not in names:
                 name = PureWindowsPath(value).name  # splits at / and at \
-                while f"inputs/{name}".casefold() in map(str.casefold, held):
+                while f"{folder}/{name}".casefold() in map(str.casefold, held):
                     name = f"{len(held)}-{name}"
-                names[value] = f"inputs/{name}"
+                names[value] = f"{folder}/{name}"
                 held[names[value]] = self.files.held[value]
             return names[value]
 
-        written = {"format": FORMAT} | _map_leaves(self.written, rename)
+        written = {"format": FORMAT} | map_leaves(self.written, rename)
         return Document(written, Files(None, held))
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, force: bool = False) -> None:
         """Write the config, and beside it every file that it holds."""
-        path.write_text(dump_yaml(self.written), encoding="utf-8")
-        for name, data in self.files.held.items():
-            (path.parent / name).parent.mkdir(exist_ok=True)
-            (path.parent / name).write_bytes(data)
+        contents = {path.parent / name: data for name, data in self.files.held.items()}
+        contents[path] = dump_yaml(self.written).encode()
+        for target in contents:
+            require_free(target, force=force)
+        for target, data in contents.items():
+            with new_file(target, force=force) as scratch:
+                scratch.write_bytes(data)

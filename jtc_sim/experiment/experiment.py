@@ -8,7 +8,7 @@ from jtc_sim.experiment.document import Document, plain
 from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.preparation import Check, Setup, Workspace
 from jtc_sim.experiment.result import Result
-from jtc_sim.optics.bench import Progress
+from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
 from jtc_sim.schema.yaml_text import dump_yaml

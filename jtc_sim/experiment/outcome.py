@@ -8,7 +8,7 @@ from jtc_sim.correlation.detections import Detection
 from jtc_sim.correlation.methods import PhaseOnly
 from jtc_sim.correlation.scoring import Scoring
 from jtc_sim.experiment.preparation import Setup
-from jtc_sim.optics.bench import Progress
+from jtc_sim.schema.threads import Progress
 from jtc_sim.optics.rules import Rule, check_rules
 from jtc_sim.optics.simulation import OpticalRun, Simulator
 from jtc_sim.schema.arrays import Array, Shape
@@ -66,6 +66,7 @@ class Outcome:
     digital: Array
     rules: list[Rule]
     findings: Findings
+    measured: bool
 
     @property
     def optical(self) -> Array | None:
@@ -142,13 +143,11 @@ def judge(
             subpixel_row=d.subpixel_row + top,
             subpixel_col=d.subpixel_col + left,
         )
-        for d in config.search.detect(
-            plane, size, scoring.match_score if scoring and exact else None
-        )
+        for d in config.search.detect(plane, size, scoring.counting if scoring and exact else None)
     ]
     scores = metrics.measure(plane, place, target or place, size)
     findings = Findings(peak_at(plane, place), detections, agreement, scores, truth, ties, warnings)
-    return Outcome(setup, scoring, run, digital, rules, findings)
+    return Outcome(setup, scoring, run, digital, rules, findings, measured)
 
 
 def evaluate(setup: Setup, simulator: Simulator, progress: Progress | None = None) -> Outcome:

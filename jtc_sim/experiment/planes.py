@@ -41,7 +41,11 @@ class View:
         config, survey = outcome.setup.config, self._run.plan.survey
         self.bench: Bench = self._run.bench
         whole = Geometry.of(config.bench, survey.scene, survey.reference, whole=True)
-        if whole != self.bench.geometry and whole.samples <= _LARGEST_DISPLAY_GRID:
+        if (
+            whole != self.bench.geometry
+            and whole.samples <= _LARGEST_DISPLAY_GRID
+            and not outcome.measured
+        ):
             double = config.compute.precision in ("double", "float64")
             self.bench = (simulator or Simulator()).prepare(
                 config.bench, survey, config.compute, double=double, whole=True

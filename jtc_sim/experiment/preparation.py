@@ -108,6 +108,7 @@ class Setup:
         return Check(
             check_rules(bench, geometry, survey),
             plan.pattern_count,
+            len(plan),
             correlation_time(plan),
             geometry,
         )
@@ -115,10 +116,11 @@ class Setup:
 
 @dataclass(frozen=True)
 class Check:
-    """The design rules, the SLM patterns in one correlation, and the seconds that they take."""
+    """The design rules, and the SLM patterns, read-outs and seconds of one correlation."""
 
     rules: list[Rule]
     patterns: int
+    exposures: int
     seconds: float | None
     geometry: Geometry
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -204,3 +205,27 @@ def natural_order(folder: Path) -> list[Path]:
 
     paths = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
     return sorted((path for path in paths if not path.name.startswith(".")), key=key)
+
+
+class Stack:
+    """The frames of a folder, in natural order, or of one file. Each has a distinct name."""
+
+    def __init__(self, path: Path) -> None:
+        paths = natural_order(path) if path.is_dir() else [path]
+        if not paths:
+            raise InputError(f"{path}: holds no images ({' '.join(SUFFIXES)}).")
+        stems = Counter(file.stem.casefold() for file in paths)
+        self._files = [(file, len(ImageFile.at(file))) for file in paths]
+        self.names = [
+            (file.stem if stems[file.stem.casefold()] == 1 else file.name)
+            + (f"-page{page:04d}" if pages > 1 else "")
+            for file, pages in self._files
+            for page in range(pages)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[tuple[str, Picture]]:
+        pictures = (picture for file, _ in self._files for picture in ImageFile.at(file))
+        return zip(self.names, pictures, strict=True)

@@ -15,16 +15,14 @@ from jtc_sim.optics.detector import Sensor
 from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Exposure, Plan, Showing, Survey
-from jtc_sim.optics.sampling import PixelSampler, PointSampler, is_plain_dft
+from jtc_sim.optics.sampling import sampler_for
 from jtc_sim.optics.second_pass import SecondPass, Shown
 from jtc_sim.schema.arrays import Array, Channel, Slices
 from jtc_sim.schema.streams import Streams
-from jtc_sim.schema.threads import ordered_map
+from jtc_sim.schema.threads import Progress, ordered_map
 
 _METERED_PIXELS = 500_000
 _HELD_BYTES = 256_000_000  # of frames that metering keeps, so that capture need not redo them
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -81,8 +79,7 @@ class Bench:
             placement.shape,
             backend,
         )
-        sampler = PointSampler if is_plain_dft(camera) else PixelSampler
-        self._sampler = sampler(self.arm, camera, geometry.camera)
+        self._sampler = sampler_for(self.arm, camera, geometry.camera)
         self.sensor = Sensor(camera, geometry.camera, correlator.source.wavelength, backend)
         self.second_pass = SecondPass(correlator, geometry, backend)
         self._lit_columns: tuple[slice, ...] = (slice(None),)

@@ -145,3 +145,8 @@ class PixelSampler(_Sampler):
             for weights, response in self._terms
         )
         return xp.clip(sum(others, first), 0.0, None)  # rounding can take a null below zero
+
+
+def sampler_for(arm: Arm, camera: SquareLawDetector, grid: Grid) -> PointSampler | PixelSampler:
+    fits = np.less_equal(arm.grid.shape, grid.shape).all()
+    return (PointSampler if is_plain_dft(camera) and fits else PixelSampler)(arm, camera, grid)

@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from jtc_sim.optics.backend import Compute
-from jtc_sim.optics.bench import Bench, FirstPass, Progress
+from jtc_sim.optics.bench import Bench, FirstPass
+from jtc_sim.schema.threads import Progress
 from jtc_sim.optics.correlator import JointTransformCorrelator
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey

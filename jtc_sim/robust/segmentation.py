@@ -131,14 +131,15 @@ def segment(
     outliers: Side = "high",
     saturation: float | None = None,
     samples: int = SAMPLE_SIZE,
-    estimator: Estimator = "median-of-medians",
+    estimator: Estimator = "exact",
     rng: Seed = 0,
 ) -> Segmentation:
     """Flag pixels with log p(b) < median(log p(sample)) − k²/2, or with p(b) < `tau`.
 
     Samples more than 5σ̂ from the median on the side `outliers` are left out of the fit.
     Pixels at or above `saturation` (by default the maximum, if over 0.1% of the frame shares
-    it) are reported apart.
+    it) are reported apart. The exact median is the default: on a sample this small it is as
+    quick as the median of medians, and steadier.
     """
     frame = np.asarray(image)
     frame = frame.astype(np.uint8) if frame.dtype == bool else frame
@@ -156,9 +157,9 @@ def segment(
     if sample.size == 0:
         return Segmentation(frame, np.zeros(frame.shape, bool), saturated, None)
     steps = np.diff(np.unique(sample))
-    if steps.size < sample.size / 2:  # ties give empty groups and MAD = 0; dither by one step
-        step = steps.min() if steps.size > 8 else float(frame.dtype.kind in "iu")
-        sample = sample + step * generator.uniform(-0.5, 0.5, sample.size)
+    # Ties give empty groups and MAD = 0, so dither by the data's own step, whatever the gain.
+    step = steps.min() if steps.size > 8 else float(frame.dtype.kind in "iu")
+    sample = sample + step * generator.uniform(-0.5, 0.5, sample.size)
     centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
     if outliers in ("high", "both"):
         sample = sample[sample <= centre + _OUTLIER_SIGMAS * sigma]

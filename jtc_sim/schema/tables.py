@@ -1,7 +1,9 @@
-"""Tables of numbers in a config: written in place, or named as a CSV or .npy file."""
+"""Tables: a config's numbers, in place or in a CSV or .npy file, and CSV output."""
 
 import csv
 import io
+import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,6 +71,19 @@ def read_table(value: Any, info: ValidationInfo) -> Rows:
     if table.ndim not in (1, 2) or table.size == 0 or not (np.abs(table) < 1e30).all():
         raise InputError(f"{name} needs one or more rows of finite numbers.")
     return tuple(map(tuple, table.reshape(len(table), -1).tolist()))
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{cell}"
+    return "" if isinstance(cell, float) and np.isnan(cell) else cell
+
+
+def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerows(map(_as_text, row) for row in itertools.chain([headings], rows))
 
 
 Table = Annotated[

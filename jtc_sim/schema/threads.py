@@ -7,6 +7,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+Progress = Callable[[int, int], None]
+"""Told the steps done and their total."""
 
 
 def ordered_map(

@@ -1,0 +1,127 @@
+"""Scale, rotation and centre of a real camera, from the fringes of pairs of dots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from jtc_sim.optics.backend import DOUBLE
+from jtc_sim.optics.field import Pair
+from jtc_sim.optics.geometry import Geometry
+from jtc_sim.optics.transform import FourierSum, Indices
+from jtc_sim.schema.arrays import Array, Shape, shape_of
+from jtc_sim.schema.errors import InputError
+
+DOT = 3  # pixels a side
+_ENVELOPE_BINS = 8.0  # frequencies this low belong to the illumination, not to fringes
+_LEAST_CONTRAST = 8.0  # of the fringes' peak over the median of the spectrum round it
+
+
+@dataclass(frozen=True)
+class Fringes:
+    """Cycles across the frame, (down, across), as FFT bins. The negative pair is as true."""
+
+    bins: Pair
+    contrast: float
+
+
+def _tapered(frame: Array) -> Array:
+    window = np.outer(*(np.hanning(length + 2)[1:-1] for length in frame.shape))
+    return np.asarray((frame - np.average(frame, weights=window)) * window)
+
+
+def _near(tapered: Array, cycles: Array, step: Array, count: int) -> Array:
+    """The frame's transform at count × count frequencies round `cycles` per pixel."""
+    rows, cols = shape_of(tapered)
+    pixels = Indices((-(rows // 2), -(cols // 2)), (rows, cols))
+    around = Indices((-(count // 2), -(count // 2)), (count, count))
+    return np.asarray(FourierSum(pixels, around, np.diag(step), cycles, DOUBLE)(tapered))
+
+
+def find_fringes(frame: Array) -> Fringes:
+    """The strongest fringes in a frame, to a small fraction of a bin."""
+    tapered, size = _tapered(np.asarray(frame, float)), np.array(np.shape(frame))
+    down, across = fft.fftfreq(size[0], 1 / size[0]), fft.rfftfreq(size[1], 1 / size[1])
+    spectrum = np.abs(fft.rfft2(tapered))
+    spectrum *= (1 - np.exp(-(down[:, None] ** 2 + across**2) / _ENVELOPE_BINS**2)) ** 4
+    row, col = np.unravel_index(spectrum.argmax(), spectrum.shape)
+    around = np.roll(spectrum, 30 - row, axis=0)[:61, max(col - 30, 0) : col + 31]
+    bins = np.array([down[row], across[col]])
+    for step in (1 / 8, 1 / 128):
+        zoom = np.abs(_near(tapered, bins / size, step / size, 17))
+        bins += step * (np.array(np.unravel_index(zoom.argmax(), zoom.shape)) - 8)
+    return Fringes(
+        (float(bins[0]), float(bins[1])), float(spectrum[row, col] / (np.median(around) or 1e-300))
+    )
+
+
+def alignment_separations(geometry: Geometry) -> list[Shape]:
+    """Dot separations on both diagonals, which keeps the fringes off the leaking light's cross.
+
+    The widest pair gives scale and rotation. The closer ones tell which fringe is the centre's.
+    """
+    widest = min(min(geometry.period) / 6, min(geometry.panel.shape) - DOT - 1)
+    lengths = [
+        2 * max(int(length // 2), 1)
+        for length in (min(6, widest), np.sqrt(6 * max(widest, 1)), widest)
+    ]
+    return [(length, side * length) for length in lengths for side in (1, -1)]
+
+
+def dot_pattern(separation: Shape, panel: Shape) -> Array:
+    pattern = np.zeros(panel, bool)
+    for side in (1, -1):
+        row, col = (
+            np.floor_divide(panel, 2) + side * np.floor_divide(separation, 2) - DOT // 2
+        ).clip(0)
+        pattern[row : row + DOT, col : col + DOT] = True
+    return pattern
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`scale` is λf/p over its nominal value; `rotation`, in radians, is as `camera.rotation`;
+    `centre` is the pixel, (row, col), on the optical axis."""
+
+    scale: float
+    rotation: float
+    centre: Pair
+
+
+def calibrate(frames: Sequence[Array], separations: Sequence[Shape], period: Pair) -> Calibration:
+    """Fit two-dot frames, closest dots first. `period` is the nominal pixels in one order."""
+    size = np.array(frames[0].shape)
+    nominal = np.array(separations) / period  # cycles per pixel
+    ratios = []
+    for index in (-2, -1):
+        fringes = find_fringes(frames[index])
+        # As x + iy, a camera turned by θ sees the frequency turned by −θ.
+        ratio = complex(*(fringes.bins / size)[::-1]) / complex(*nominal[index][::-1])
+        ratios.append(ratio if ratio.real > 0 else -ratio)
+        if (
+            fringes.contrast < _LEAST_CONTRAST
+            or abs(ratios[-1] - 1) > 0.5
+            or abs(ratios[-1] - ratios[0]) > 0.02
+        ):
+            raise InputError(
+                f"alignment frame {len(frames) + index + 1} of {len(frames)} does not show the fringes of "
+                "its pattern. Check the frames' order, the exposure, and that the image is not mirrored."
+            )
+    ratio = complex(np.mean(ratios))
+    turned = (nominal[:, 1] + 1j * nominal[:, 0]) * ratio
+    cycles = np.column_stack([turned.imag, turned.real])
+    centre = np.zeros(2)
+    for start in range(0, len(frames), 2):  # fringes go as cos(2π·f·(pixel − centre))
+        pair = cycles[start : start + 2]
+        found = np.array(
+            [
+                _near(_tapered(frames[start + i].astype(float)), pair[i], 1 / size, 1).item()
+                for i in (0, 1)
+            ]
+        )
+        centre += np.linalg.solve(
+            pair, -np.angle(found * np.exp(2j * np.pi * pair @ centre)) / (2 * np.pi)
+        )
+    row, col = (centre + size // 2).tolist()
+    return Calibration(1 / abs(ratio), -float(np.angle(ratio)), (row, col))

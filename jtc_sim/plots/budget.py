@@ -1,0 +1,50 @@
+"""The error budget's chart."""
+
+import numpy as np
+import pandas as pd
+
+from jtc_sim.plots import style
+
+
+def budget_chart(costs: pd.DataFrame, discrimination: float, tolerances: list[str]) -> style.Sheet:
+    figure = style.Sheet(figsize=(11, 2.4 + 0.42 * len(costs)), dpi=120, layout="constrained")
+    places = np.arange(len(costs))
+    ways = {
+        "removed": "in this bench (against the bench without it)",
+        "alone": "alone (against a flawless bench)",
+    }
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, quantity in zip(panels, ("discrimination", "similarity"), strict=True):
+        for index, (way, label) in enumerate(ways.items()):
+            values = costs[f"{quantity}_{way}"]
+            bars = axes.barh(
+                places + 0.4 * index - 0.2,
+                values.fillna(0),
+                0.38,
+                color=style.COLOURS[1 - index],
+                label=label,
+            )
+            axes.bar_label(
+                bars, [f"{v:.3f}" if abs(v) >= 5e-4 else "" for v in values], padding=3, size=8
+            )
+        axes.axvline(0, color="black", lw=0.8)
+        axes.use_sticky_edges = False
+        axes.margins(x=0.14, y=0.02)
+        axes.set_xlabel(f"loss of {quantity} (negative: it helps)")
+        style.tidy(axes)
+    panels[0].set_yticks(places, costs["imperfection"])
+    panels[0].invert_yaxis()
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
+    )
+    title = f"What each imperfection costs a bench of discrimination {discrimination:.3f}"
+    figure.suptitle(
+        title
+        + (
+            "\nTolerances:  " + ";   ".join(line.removeprefix("bench.") for line in tolerances)
+            if tolerances
+            else ""
+        ),
+        size=11,
+    )
+    return figure

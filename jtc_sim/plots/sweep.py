@@ -1,0 +1,182 @@
+"""A sweep's plots, chosen from its shape: curves with bands, heat maps, small multiples."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, ticker
+from matplotlib.axes import Axes
+
+from jtc_sim.plots import style
+from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.quantities import prefix_for, with_unit
+
+QUANTITIES = {
+    "detection_rate": "Detection rate",
+    "discrimination": "Discrimination",
+    "similarity": "Similarity to the digital plane",
+}
+_PANELS = 12  # on one figure
+_FIGURES = 8  # for one quantity; summary.csv holds the rest
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One axis of the grid. Numbers are in the SI `unit`."""
+
+    key: str
+    values: list[Any]
+    unit: str = ""
+    is_log: bool = False
+    companions: tuple[str, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        numbers = all(isinstance(v, int | float) and not isinstance(v, bool) for v in self.values)
+        return numbers and len(set(self.values)) == len(self.values)
+
+    @property
+    def name(self) -> str:
+        return style.literal(self.key + "".join(f", with {key}" for key in self.companions))
+
+    def text(self, index: int) -> str:
+        value = self.values[index]
+        is_number = isinstance(value, float) or (self.unit and isinstance(value, int))
+        return style.literal(with_unit(value, self.unit, 3) if is_number else f"{value}"[:48])
+
+    def set_up(self, axes: Axes) -> Array:
+        """Label the x axis, and return each value's place on it."""
+        if not self.is_numeric:
+            axes.set_xticks(
+                range(len(self.values)),
+                map(self.text, range(len(self.values))),
+                rotation=20,
+                ha="right",
+            )
+            axes.set(xlabel=self.name, xlim=(-0.5, len(self.values) - 0.5))
+            return np.arange(len(self.values))
+        unit, size = prefix_for(max(map(abs, self.values)), self.unit)
+        places = np.array(self.values) / size
+        axes.set_xlabel(f"{self.name} ({unit})" if unit else self.name)
+        if places.min() > 0 and (self.is_log or places.max() > 30 * places.min()):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(
+                ticker.LogLocator(subs=(1, 2, 5) if places.max() < 1e3 * places.min() else (1,))
+            )
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+        return places
+
+
+def _curves(axes: Axes, across: Dimension, series: Dimension | None, values: Array) -> None:
+    """`values` is (mean, low, high) × series × across."""
+    places, count = across.set_up(axes), values.shape[1]
+    order = np.argsort(places)
+    colours: Any = (
+        style.COLOURS
+        if count <= len(style.COLOURS)
+        else colormaps["viridis"](np.linspace(0, 1, count))
+    )
+    for index in range(count):
+        mean, low, high = values[:, index, order]
+        label = series.text(index) if series else None
+        if across.is_numeric:
+            axes.plot(places[order], mean, "o-", color=colours[index], label=label, ms=4)
+            axes.fill_between(places[order], low, high, color=colours[index], alpha=0.2, lw=0)
+        else:
+            beside = places + 0.5 * ((index + 0.5) / count - 0.5)
+            axes.plot(beside, mean, "o", color=colours[index], label=label)
+            axes.vlines(beside, low, high, color=colours[index])
+    style.tidy(axes)
+
+
+def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowest: float) -> Any:
+    image = axes.imshow(
+        means, origin="lower", aspect="auto", vmin=lowest, vmax=1, interpolation="nearest"
+    )
+    for axis, dimension in ((axes.xaxis, across), (axes.yaxis, down)):
+        ticks = range(0, len(dimension.values), math.ceil(len(dimension.values) / 8))
+        axis.set_ticks(ticks, [dimension.text(tick) for tick in ticks])
+        axis.set_label_text(dimension.name)
+    if max(means.shape) <= 10:
+        for (row, col), mean in np.ndenumerate(means):
+            text = "–" if np.isnan(mean) else f"{mean:.2f}"
+            axes.text(
+                col,
+                row,
+                text,
+                ha="center",
+                va="center",
+                size=8,
+                color="white" if mean < 0.55 else "black",
+            )
+    return image
+
+
+def sweep_figures(
+    summary: pd.DataFrame, dimensions: list[Dimension], quantity: str
+) -> Iterator[tuple[str, style.Sheet]]:
+    """Named figures of one quantity. `summary` has a row for each point, last dimension fastest."""
+    columns = summary[[quantity, f"{quantity}_low", f"{quantity}_high"]].to_numpy(float).T
+    if np.isnan(columns[0]).all():
+        return
+    varied = (
+        [d for d in dimensions if len(d.values) > 1]
+        or dimensions[:1]
+        or [Dimension("", ["all trials"])]
+    )
+    order = sorted(
+        range(len(varied)), key=lambda i: (not varied[i].is_numeric, -len(varied[i].values))
+    )
+    values = columns.reshape(3, *(len(d.values) for d in varied)).transpose(
+        0, *(i + 1 for i in reversed(order))
+    )
+    across, *others = (varied[i] for i in order)
+    second, faceted = (others[0], others[:0:-1]) if others else (None, [])
+    values = values.reshape(3, -1, len(second.values) if second else 1, len(across.values))
+    as_map = second is not None and second.is_numeric and len(second.values) >= 4
+    titles = [
+        "\n".join(
+            f"{style.literal(d.key)} = {d.text(i)}" for d, i in zip(faceted, index, strict=True)
+        )
+        for index in itertools.islice(
+            itertools.product(*(range(len(d.values)) for d in faceted)), _PANELS * _FIGURES
+        )
+    ]
+    lowest = min(float(np.nanmin(columns)), 0.0)
+    for page, start in enumerate(range(0, len(titles), _PANELS), 1):
+        count = min(_PANELS, len(titles) - start)
+        wide = count if count < 4 else 2 if count == 4 else 3
+        high = math.ceil(count / wide)
+        figure = style.Sheet(
+            figsize=(2.6 + 4.6 * wide, 0.8 + 3.7 * high), dpi=130, layout="constrained"
+        )
+        panels = [figure.add_subplot(high, wide, index + 1) for index in range(count)]
+        for index, axes in enumerate(panels, start):
+            axes.set_title(titles[index], size=10)
+            if as_map and second:
+                image = _heat_map(axes, across, second, values[0, index], lowest)
+            else:
+                _curves(axes, across, second, values[:, index])
+                axes.set(ylabel=QUANTITIES[quantity], ylim=(lowest - 0.03, 1.03))
+        if as_map:
+            figure.colorbar(image, ax=panels, label=QUANTITIES[quantity])
+        elif second and len(second.values) <= 16:
+            labels = [second.text(index) for index in range(len(second.values))]
+            figure.legend(
+                panels[0].lines,
+                labels,
+                title=second.name,
+                loc="outside right center",
+                frameon=False,
+            )
+        trials = int(summary["trials"].max())
+        figure.suptitle(
+            f"{QUANTITIES[quantity]}, {trials:,} trial(s) a point"
+            + ("" if as_map or trials == 1 else ", with 95% intervals")
+        )
+        yield (quantity if page == 1 else f"{quantity}-{page}"), figure

@@ -1,0 +1,265 @@
+"""The error budget: what each imperfection costs, and how much misalignment is survived."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jtc_sim.correlation.metrics import find_peak, measure
+from jtc_sim.experiment import Experiment, Workspace
+from jtc_sim.experiment.experiment import as_experiment
+from jtc_sim.experiment.outcome import Outcome
+from jtc_sim.optics import JointTransformCorrelator, SquareLawDetector
+from jtc_sim.optics.correlator import imperfections
+from jtc_sim.plots.budget import budget_chart
+from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.model import Model
+from jtc_sim.schema.outputs import new_folder
+from jtc_sim.schema.quantities import with_unit
+from jtc_sim.schema.threads import Progress
+
+MARKER = "budget.csv"
+SURVIVES = 0.5  # the least discrimination that counts as a surviving detection
+_NOT_FAULTS = {"linearise", "phase_depth", "gain", "black_level", "quantum_efficiency"}
+_CAMERA_GROUPED = {"fill_factor", "bits", "full_well"}
+_TOLERANCE_COLUMNS = ["key", "tolerance", "unit", "beyond_search"]
+
+Changes = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`removal` makes it ideal. It has no meaning without the fault that it `needs`."""
+
+    name: str
+    removal: Changes
+    needs: str | None = None
+
+
+def _camera_faults(part: str, camera: SquareLawDetector) -> Iterator[Fault]:
+    key = f"bench.{part}"
+    if camera.aperture:
+        yield Fault(f"{part}.pixel_area", {f"{key}.fill_factor": 0})
+    if camera.has_shot_noise:
+        yield Fault(f"{part}.shot_noise", {f"{key}.shot_noise": False})
+    if camera.bits:
+        yield Fault(
+            f"{part}.bits",
+            {f"{key}.bits": None, f"{key}.full_well": camera.capacity},
+            f"{part}.saturation",
+        )
+    if camera.capacity:
+        yield Fault(f"{part}.saturation", {f"{key}.bits": None, f"{key}.full_well": None})
+
+
+def _faults(bench: JointTransformCorrelator, diagonal: float) -> Iterator[Fault]:
+    for part, element in bench:
+        if not isinstance(element, Model) or part == "layout":
+            continue
+        present = imperfections(element).keys() - _NOT_FAULTS
+        if isinstance(element, SquareLawDetector):
+            present -= _CAMERA_GROUPED
+            yield from _camera_faults(part, element)
+        # Zernike terms are defined over the aperture, so it stays unless it cuts the images.
+        if {"aperture", "aberrations"} <= present and imperfections(element)[
+            "aperture"
+        ] >= diagonal:
+            present.remove("aperture")
+        for key in sorted(present):
+            needs = f"{part}.aperture" if key == "aberrations" and "aperture" in present else None
+            yield Fault(
+                f"{part}.{key}",
+                {f"bench.{part}.{key}": type(element).model_fields[key].default},
+                needs,
+            )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Costs are losses: positive where the imperfection harms. Tolerances are in SI."""
+
+    imperfections: pd.DataFrame
+    tolerances: pd.DataFrame
+    discrimination: float
+    similarity: float
+    experiment: Experiment
+
+    def tolerance_lines(self) -> list[str]:
+        return [
+            f"{key}: the target is lost even with none"
+            if math.isnan(value)
+            else f"{key}: {'over ' * bool(open_ended)}{with_unit(value, unit, 2)}"
+            for key, value, unit, open_ended in self.tolerances.itertuples(index=False)
+        ]
+
+    def summary(self) -> str:
+        lines = [
+            f"The whole bench has discrimination {self.discrimination:.3f} and similarity {self.similarity:.2f}.",
+            "Costs are losses; a negative one is a help. 'removed' is the whole bench against the "
+            "bench without it; 'alone' is a flawless bench against one with only it.",
+            f"The target stays found, with discrimination {SURVIVES} or more, up to:",
+        ]
+        return "\n".join(lines + [f"  {line}" for line in self.tolerance_lines()])
+
+    def save(self, folder: str | Path, *, force: bool = False) -> None:
+        with new_folder(Path(folder), MARKER, force=force) as scratch:
+            self.experiment.document.portable().save(scratch / "config.yaml")
+            budget_chart(self.imperfections, self.discrimination, self.tolerance_lines()).savefig(
+                scratch / "budget.png"
+            )
+            self.tolerances.to_csv(scratch / "tolerances.csv", index=False)
+            self.imperfections.to_csv(scratch / MARKER, index=False)
+
+
+def _survives(outcome: Outcome) -> bool:
+    """Judged at the peak, since one that has moved by a pixel or two is still the target's."""
+    truth, plane = outcome.findings.truth, outcome.optical
+    if plane is None or truth is None or not truth.found:
+        return False
+    peak = find_peak(plane)
+    discrimination = measure(plane, peak, peak, outcome.setup.images.reference.shape).discrimination
+    return discrimination is None or discrimination >= SURVIVES
+
+
+class _Runs:
+    """Variants of one bench, all on the same layout and the same noisy scenes."""
+
+    def __init__(self, experiment: Experiment, trials: int, progress: Progress | None) -> None:
+        self._workspace, self._trials, self._progress = Workspace(), trials, progress
+        first = experiment.evaluate(self._workspace)
+        if first.run is None:
+            raise InputError("method: phase-only has no bench to budget. Choose another method.")
+        self.run, self.expected = first.run, 30
+        bench = experiment.config.bench
+        pinned: Changes = {
+            "bench.layout.separation": list(first.run.bench.geometry.placement.separation)
+        }
+        for part in ("camera", "output_camera"):
+            camera = getattr(bench, part)
+            pinned |= {
+                f"bench.{part}.shot_noise": camera.has_shot_noise,
+                f"bench.{part}.gain": camera.electrons_per_dn,
+            }
+        if first.findings.truth is None:  # then the digital peak is the goal
+            pinned["true_position"] = [
+                first.findings.digital.peak.row,
+                first.findings.digital.peak.col,
+            ]
+        self._base = experiment.with_values(pinned)
+        self._known: dict[str, tuple[float, float, bool]] = {}
+
+    def _outcomes(self, changes: Changes) -> Iterator[Outcome]:
+        variant = self._base.with_values(changes)
+        if variant.config.bench.camera.capacity is None:  # `auto` would change the photon count
+            variant = variant.with_values({"bench.camera.exposure": self.run.first_pass.seconds})
+        for trial in range(variant.config.trial, variant.config.trial + self._trials):
+            yield variant.with_values({"trial": trial}).evaluate(self._workspace)
+
+    def __call__(self, changes: Changes) -> tuple[float, float, bool]:
+        """Mean discrimination and similarity, and whether the detection survived every trial."""
+        if (key := repr(sorted(changes.items()))) not in self._known:
+            outcomes = list(self._outcomes(changes))
+            findings, survived = [o.findings for o in outcomes], all(map(_survives, outcomes))
+            discrimination = float(np.mean([f.metrics.discrimination or 0.0 for f in findings]))
+            self._known[key] = (
+                discrimination,
+                float(np.mean([f.digital.similarity or 0.0 for f in findings])),
+                survived,
+            )
+            if self._progress:
+                self._progress(len(self._known), max(self.expected, len(self._known) + 1))
+        return self._known[key]
+
+
+def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
+    def without(removed: Iterable[Fault]) -> Array:
+        return np.array(
+            runs({key: value for fault in removed for key, value in fault.removal.items()})[:2]
+        )
+
+    def only(*names: str | None) -> Array:
+        return without(fault for fault in faults if fault.name not in names)
+
+    rows = [("geometry", math.nan, math.nan, *(np.array([digital, 1.0]) - only()))]
+    for fault in faults:
+        removed = without(f for f in faults if fault.name in (f.name, f.needs)) - without([])
+        rows.append((fault.name, *removed, *(only(fault.needs) - only(fault.needs, fault.name))))
+    # Two faults that are each fatal hide one another; then what each does alone decides.
+    rows.sort(key=lambda row: (round(np.nan_to_num(row[1]), 4), row[3]), reverse=True)
+    columns = [
+        "imperfection",
+        "discrimination_removed",
+        "similarity_removed",
+        "discrimination_alone",
+        "similarity_alone",
+    ]
+    return pd.DataFrame(rows, columns=columns).round(5)
+
+
+def _tolerance(survives: Callable[[float], bool], start: float, most: float) -> tuple[float, bool]:
+    """The largest value seen to survive, to about 10%, and whether the search ended at `most`."""
+    if not survives(0.0):
+        return math.nan, False
+    good = 0.0
+    for doubling in itertools.count():
+        bad = min(start * 2**doubling, most)
+        if not survives(bad):
+            break
+        if bad == most:
+            return most, True
+        good = bad
+    for _ in range(3):
+        middle = (good + bad) / 2
+        good, bad = (middle, bad) if survives(middle) else (good, middle)
+    return good, False
+
+
+def _tolerances(runs: _Runs, diagonal: float) -> pd.DataFrame:
+    bench, geometry = runs.run.bench.correlator, runs.run.bench.geometry
+    width = float(np.max(np.multiply(geometry.camera.shape, geometry.camera.pitch)))
+    searches: dict[str, tuple[Callable[[float], Any], str, float, float]] = {
+        "bench.lens.defocus": (
+            float,
+            "m",
+            bench.source.wavelength * (bench.lens.focal_length / diagonal) ** 2,
+            0.099,
+        ),
+        "bench.camera.rotation": (
+            float,
+            "rad",
+            0.5 / float(np.hypot(*geometry.placement.separation)),
+            0.45,
+        ),
+        "bench.camera.shift": (lambda shift: [0.0, shift], "m", width / 8, min(2 * width, 0.099)),
+    }
+    rows = []
+    for key, (written, unit, start, most) in searches.items():
+        value, open_ended = _tolerance(lambda size: runs({key: written(size)})[2], start, most)  # noqa: B023 - used at once
+        rows.append((key, value, unit, open_ended))
+    return pd.DataFrame(rows, columns=_TOLERANCE_COLUMNS)
+
+
+def budget(
+    experiment: Experiment | str | Path,
+    *,
+    trials: int = 1,
+    tolerances: bool = True,
+    progress: Progress | None = None,
+) -> Budget:
+    """Run the bench with each imperfection alone and with each removed, costliest first."""
+    experiment = as_experiment(experiment)
+    runs = _Runs(experiment, trials, progress)
+    geometry = runs.run.bench.geometry
+    diagonal = float(np.hypot(*np.multiply(geometry.placement.shape, geometry.panel.pitch)))
+    faults = list(_faults(experiment.config.bench, diagonal))
+    runs.expected = 2 * len(faults) + 2 + 22 * tolerances
+    ideal = runs({"bench": {}})[0]
+    costs = _costs(runs, faults, ideal)
+    limits = _tolerances(runs, diagonal) if tolerances else pd.DataFrame(columns=_TOLERANCE_COLUMNS)
+    return Budget(costs, limits, *runs({})[:2], experiment)

@@ -1,0 +1,179 @@
+"""What to display on a real bench, and what its camera should then see."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jtc_sim.experiment import Experiment
+from jtc_sim.experiment.config import FORMAT
+from jtc_sim.experiment.experiment import as_experiment
+from jtc_sim.experiment.report import json_safe
+from jtc_sim.images.writing import write_image
+from jtc_sim.optics import Bench, SpatialLightModulator
+from jtc_sim.optics.arm import Arm
+from jtc_sim.optics.bench import Metering
+from jtc_sim.optics.calibration import alignment_separations, dot_pattern
+from jtc_sim.optics.detector import Sensor
+from jtc_sim.optics.sampling import sampler_for
+from jtc_sim.optics.simulation import OpticalRun
+from jtc_sim.optics.slm import centred
+from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.outputs import new_folder, require_free
+from jtc_sim.schema.streams import Streams
+from jtc_sim.schema.threads import Progress
+
+MARKER = "manifest.json"
+
+
+def write_pattern(
+    folder: Path, stem: str, pattern: Array, slm: SpatialLightModulator, panel: Shape
+) -> dict[str, str]:
+    """Write the drive signal at the panel's size and depth; return its manifest entry."""
+    pattern = centred(np.asarray(pattern, np.result_type(pattern, np.float32)), panel)
+    drive, name, encoding = slm.drive(pattern), f"{stem}.png", "drive"
+    steps = 2 ** (slm.drive_bits or 16) - 1
+    if np.iscomplexobj(pattern):
+        values, name, encoding = drive * np.exp(1j * np.angle(pattern)), f"{stem}.npy", "complex"
+    elif steps == 1 and pattern.min() >= 0:
+        values = drive > 0.5
+    else:
+        if pattern.min() < 0:
+            drive, encoding = (1 + np.sign(pattern) * drive) / 2, "signed"
+        values = np.rint(drive * steps).astype(np.uint8 if steps < 256 else np.uint16)
+    write_image(folder / name, values)
+    return {"file": name, "encoding": encoding}
+
+
+def write_second_slm(folder: Path, run: OpticalRun) -> list[dict[str, Any]]:
+    """One frame for each channel."""
+    bench, spectra = run.bench, run.first_pass.spectra
+    return [
+        write_pattern(
+            folder,
+            "second_slm" + (f"-{index:02d}" if len(spectra) > 1 else ""),
+            bench.shown(spectrum).pattern,
+            bench.correlator.output_slm,
+            bench.geometry.second_panel.shape,
+        )
+        | {"channel": channel.name, "sign": channel.sign}
+        for index, (channel, spectrum) in enumerate(spectra.items())
+    ]
+
+
+def _write_frame(folder: Path, stem: str, frame: Array, bench: Bench) -> str:
+    bits = bench.correlator.camera.bits
+    name = f"{stem}.png" if bits else f"{stem}.npy"
+    write_image(
+        folder / name, frame.astype(np.uint8 if bits <= 8 else np.uint16) if bits else frame
+    )
+    return name
+
+
+def _alignment(folder: Path, bench: Bench, streams: Streams) -> Iterator[dict[str, Any]]:
+    correlator, geometry, backend = bench.correlator, bench.geometry, bench.backend
+    camera, panel = correlator.camera, geometry.panel
+    separations = alignment_separations(geometry)
+    patterns = [dot_pattern(separation, panel.shape) for separation in separations]
+    box = max(max(separation) for separation in separations) + 4
+    arm = Arm(
+        correlator.source, correlator.slm, correlator.lens, panel, (box, box), backend.in_double()
+    )
+    sampler = sampler_for(arm, camera, geometry.camera)
+    lights = [
+        sampler.irradiance(sampler.power(arm.field(centred(pattern, arm.grid.shape))))
+        for pattern in patterns
+    ]
+    # Two dots are far dimmer than a slice, so they get an exposure of their own.
+    sensor = Sensor(
+        camera.model_copy(update={"exposure": "auto"}),
+        geometry.camera,
+        correlator.source.wavelength,
+        arm.backend,
+    )
+    seconds = sensor.exposure_for(lambda: 1.2 * float(np.quantile(backend.host(lights[-1]), 0.98)))
+    for index, (separation, pattern, light) in enumerate(
+        zip(separations, patterns, lights, strict=True)
+    ):
+        frame = backend.host(sensor.read(light, seconds, streams.rng("alignment", index)))
+        entry = write_pattern(
+            folder, f"alignment/slm/{index}", pattern, correlator.slm, panel.shape
+        )
+        yield entry | {
+            "separation": separation,
+            "seconds": seconds,
+            "camera": _write_frame(folder, f"alignment/camera/{index}", frame, bench),
+        }
+
+
+def export(
+    experiment: Experiment | str | Path,
+    out: str | Path,
+    *,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Write slm/, camera/, alignment/, the second SLM's frame and manifest.json; return the manifest."""
+    experiment, out = as_experiment(experiment), Path(out)
+    require_free(out, force=force, marker=MARKER)
+    outcome = experiment.evaluate()
+    if (run := outcome.run) is None:
+        raise InputError("method: phase-only has no optical pass to export. Choose another method.")
+    bench, seconds, streams = run.bench, run.first_pass.seconds, outcome.setup.streams
+    slm, panel = bench.correlator.slm, bench.geometry.panel.shape
+    warnings = list(outcome.findings.warnings)
+    if (slm.gamma or slm.response) and not slm.linearise and run.plan.survey.kind != "binary":
+        warnings.append(
+            "The frames do not correct the SLM's response. Set bench.slm.linearise: true if they should."
+        )
+    with new_folder(
+        out, MARKER, force=force, stale=tuple(path.name for path in out.glob("second_slm*"))
+    ) as folder:
+        for part in ("slm", "camera", "alignment/slm", "alignment/camera"):
+            (folder / part).mkdir(parents=True)
+        frames, shown = [], 0
+        for exposure, frame in bench.frames(run.plan, Metering(seconds), streams):
+            patterns = []
+            for showing in exposure.showings:
+                entry = write_pattern(
+                    folder, f"slm/{shown:04d}", bench.pattern(showing), slm, panel
+                )
+                patterns.append(
+                    entry | {"label": showing.label, "seconds": seconds * showing.dwell}
+                )
+                shown += 1
+            frames.append(
+                {
+                    "camera": _write_frame(
+                        folder, f"camera/{exposure.index:04d}", bench.backend.host(frame), bench
+                    ),
+                    "patterns": patterns,
+                    "coefficient": exposure.coefficient,
+                    "channel": exposure.channel.name,
+                    "role": exposure.role,
+                }
+            )
+            if progress:
+                progress(len(frames), len(run.plan))
+        manifest = json_safe(
+            {
+                "format": FORMAT,
+                "slm": {"shape": panel, "bits": slm.drive_bits or 16, "linearised": slm.linearise},
+                "camera": {
+                    "shape": bench.geometry.camera.shape,
+                    "bits": bench.correlator.camera.bits,
+                    "exposure": seconds,
+                },
+                "separation": bench.geometry.placement.separation,
+                "frames": frames,
+                "second_slm": write_second_slm(folder, run),
+                "alignment": list(_alignment(folder, bench, streams)),
+                "warnings": warnings,
+            }
+        )
+        experiment.document.portable().save(folder / "config.yaml")
+        (folder / MARKER).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    return dict(manifest)

@@ -1,0 +1,144 @@
+"""Sweeps over any config keys, with Monte Carlo trials at each point."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jtc_sim.experiment import Experiment, Result
+from jtc_sim.experiment.experiment import as_experiment
+from jtc_sim.plots.style import Sheet
+from jtc_sim.plots.sweep import QUANTITIES, sweep_figures
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.outputs import new_file
+from jtc_sim.schema.tables import write_csv
+from jtc_sim.schema.threads import Progress
+from jtc_sim.studies.sweep.runners import Batches, connected, run_locally, run_on_cluster
+from jtc_sim.studies.sweep.store import Store, describe, open_store
+from jtc_sim.studies.sweep.study import Study
+from jtc_sim.studies.sweep.summary import summarise
+from jtc_sim.studies.sweep.trials import COLUMNS, FLAGS
+
+__all__ = ["Study", "SweepResult", "sweep"]
+
+
+@dataclass
+class SweepResult:
+    """`computed` trials were run by this call, and took `seconds` in the workers."""
+
+    study: Study
+    folder: Path
+    summary: pd.DataFrame
+    computed: int
+    seconds: float
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """One row for each trial. Read when first asked for, since it can be large."""
+        table = pd.read_csv(
+            self.folder / "trials.csv", float_precision="round_trip", dtype={"error": "string"}
+        )
+        for key in self.study.keys:  # the file guards text against spreadsheets; this need not
+            table[key] = self.summary[key].repeat(self.study.trials).to_numpy()
+        return table
+
+    def rerun(self, row: int) -> Result:
+        """One row of `trials`, with all its planes."""
+        return self.study.row(row).run()
+
+    def figures(self) -> dict[str, Sheet]:
+        dimensions = self.study.dimensions()
+        return {
+            name: figure
+            for quantity in QUANTITIES
+            for name, figure in sweep_figures(self.summary, dimensions, quantity)
+        }
+
+    def brief(self) -> pd.DataFrame:
+        return self.summary[
+            [*self.study.keys, "detection_rate", "discrimination", "similarity", "failed"]
+        ]
+
+    def describe(self) -> str:
+        text = f"{self.study.size:,} trials at {len(self.summary):,} point(s); {self.computed:,} computed now."
+        if failed := int(self.summary["failed"].sum()):
+            text += f"\n{failed:,} failed. One reason: {self.summary['error'].dropna().iloc[0]}"
+        return text
+
+
+def _write_tables(study: Study, store: Store, folder: Path) -> pd.DataFrame:
+    flags = {1 + COLUMNS.index(name) for name in FLAGS}
+    rows = (
+        (
+            *point.cells,
+            *(
+                bool(cell) if i in flags and cell is not None else cell
+                for i, cell in enumerate(row)
+            ),
+        )
+        for index, point in enumerate(study.points)
+        for row in store.rows(index)
+    )
+    with new_file(folder / "trials.csv", force=True) as scratch:
+        write_csv(scratch, (*study.keys, "trial", *COLUMNS), rows)
+    summary = [
+        dict(zip(study.keys, point.cells, strict=True)) | summarise(store, index)
+        for index, point in enumerate(study.points)
+    ]
+    with new_file(folder / "summary.csv", force=True) as scratch:
+        write_csv(scratch, summary[0], (row.values() for row in summary))
+    return pd.DataFrame(summary)
+
+
+def sweep(
+    experiment: Experiment | str | Path,
+    out: str | Path | None = None,
+    *,
+    workers: int | None = None,
+    client: Any = None,
+    formats: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> SweepResult:
+    """Run the config's `sweep:` block, or whatever of it `out` does not hold yet.
+
+    `client` is a Dask client or a scheduler's address; without one, `workers` local processes
+    run it. Plots are PNG, and also in `formats`. With no `out`, nothing is kept on disk.
+    """
+    study = Study(as_experiment(experiment))
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+        client = stack.enter_context(connected(client))
+        store = stack.enter_context(open_store(study, folder))
+        batches = Batches(
+            study,
+            ((point, gap) for point in range(len(study.points)) for gap in store.missing(point)),
+        )
+        done, seconds = study.size - batches.count, 0.0
+        runner = (
+            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
+        )
+        for finished in stack.enter_context(contextlib.closing(runner)):
+            store.add(finished.rows)
+            batches.note(finished)
+            done, seconds = done + len(finished.rows), seconds + finished.seconds
+            if progress:
+                progress(done, study.size)
+        describe(study, folder)
+        result = SweepResult(
+            study, folder, _write_tables(study, store, folder), batches.count, seconds
+        )
+        if result.summary["failed"].sum() == study.size:
+            raise InputError(f"Every trial failed. {result.summary['error'].iloc[0]}")
+        if out is None:
+            _ = result.trials  # before the folder goes
+            return result
+        for name, figure in result.figures().items():
+            for suffix in dict.fromkeys(("png", *formats)):
+                with new_file(folder / f"{name}.{suffix}", force=True) as scratch:
+                    figure.savefig(scratch)
+        return result

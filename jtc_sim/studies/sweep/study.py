@@ -1,0 +1,261 @@
+"""A sweep's points: expanded from the config, and all validated before any work starts."""
+
+import hashlib
+import itertools
+import json
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import joblib
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from jtc_sim.experiment import Experiment, Workspace
+from jtc_sim.experiment.config import Config, Steps
+from jtc_sim.experiment.document import Document, map_leaves
+from jtc_sim.plots.sweep import Dimension
+from jtc_sim.schema import limits
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.model import first_problem
+from jtc_sim.schema.quantities import Quantity, split_number, with_unit
+
+Cell = float | int | str | bool | None
+
+
+def _unit_in(annotation: Any) -> str:
+    if isinstance(annotation, Quantity):
+        return annotation.unit
+    return next((unit for part in get_args(annotation) if (unit := _unit_in(part))), "")
+
+
+def _resolved(config: Config, key: str) -> tuple[Any, str]:
+    """The validated value at a dotted key, and its SI unit."""
+    value: Any = config
+    unit = ""
+    for part in key.split("."):
+        if isinstance(value, tuple) and len(value) == 1 and not part.isdecimal():
+            value = value[0]
+        if isinstance(value, BaseModel) and (field := type(value).model_fields.get(part)):
+            value, unit = getattr(value, part), _unit_in(tuple[(field.annotation, *field.metadata)])  # type: ignore[misc]
+        elif isinstance(value, tuple) and part.isdecimal() and "aberrations" not in key:
+            value = value[int(part)]
+        else:
+            return None, ""
+    if (
+        isinstance(value, tuple)
+        and len(value) == 2
+        and value[0] == value[1]
+        and key.endswith(("pitch", "gain", "offset"))
+    ):
+        value = value[0]
+    return value, unit
+
+
+def _cell(config: Config, key: str, written: Any) -> Cell:
+    """A swept value as the tables hold it: numbers in SI, and anything else as text."""
+    value = _resolved(config, key)[0]
+    if key == "method" and isinstance(written, str):
+        return config.method.name
+    for candidate in (value, written):
+        if isinstance(candidate, int | float | str):
+            return candidate
+    return None if written is None else json.dumps(written, ensure_ascii=False, default=repr)
+
+
+@dataclass(frozen=True)
+class Point:
+    written: dict[str, Any]
+    cells: tuple[Cell, ...]
+
+
+class Study:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self._document = experiment, experiment.document
+        if (sweep := experiment.config.sweep) is None:
+            raise InputError(
+                f"{self._document.locate(())}has no 'sweep:' block. `jtc-sim init sweep-noise` prints an example."
+            )
+        self.trials, self.keys = sweep.trials, list(sweep.over)
+        self._base = self._document.with_values({"sweep": None})
+        self._steps = {key: self._read_steps(key, values) for key, values in sweep.over.items()}
+        self._groups = self._grouped(sweep.together)
+        self.shape = tuple(self._length(group[0]) for group in self._groups)
+        if math.prod(self.shape) > limits.SWEEP_POINTS or self.size > limits.SWEEP_TRIALS:
+            raise self._error(
+                (),
+                f"{math.prod(self.shape):,} points and {self.size:,} trials are past the limit of "
+                f"{limits.SWEEP_POINTS:,} points or {limits.SWEEP_TRIALS:,} trials. Split the sweep.",
+            )
+        self.files = self._base.files
+        self._units: dict[str, str] = {}
+        self._digest, self._hashes = hashlib.sha256(), self.files.hashes()
+        values = {key: self._values(key) for key in self.keys}
+        self.points = [
+            self._point(
+                {
+                    key: values[key][i]
+                    for group, i in zip(self._groups, index, strict=True)
+                    for key in group
+                }
+            )
+            for index in itertools.product(*map(range, self.shape))
+        ]
+        self.fingerprint = self._digest.hexdigest()
+        """Of what decides the trials' results: the validated points and the files' contents."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.trials
+
+    def _error(self, path: tuple[str, ...], message: str) -> InputError:
+        return InputError(self._document.locate(("sweep", *path)) + message)
+
+    def _read_steps(self, key: str, values: Any) -> Steps | list[Any]:
+        if key.split(".")[0] in ("sweep", "trial", "format"):
+            raise self._error(("over", key), "cannot be swept. Use sweep.trials for repeats.")
+        if isinstance(values, list) and values:
+            return values
+        if not isinstance(values, dict):
+            raise self._error(
+                ("over", key), "needs a list such as [1, 2], or {from: 1, to: 2, steps: 5}."
+            )
+        try:
+            return Steps.model_validate(values)
+        except ValidationError as error:
+            path, message = first_problem(error, values)
+            raise self._error(("over", key, *map(str, path)), message) from None
+
+    def _length(self, key: str) -> int:
+        steps = self._steps[key]
+        return steps.steps if isinstance(steps, Steps) else len(steps)
+
+    def _grouped(self, together: tuple[tuple[str, ...], ...]) -> list[tuple[str, ...]]:
+        named = [key for group in together for key in group]
+        if len(set(named)) != len(named) or not set(named) <= set(self.keys):
+            raise self._error(
+                ("together",), f"may name each key of 'over' once: {', '.join(self.keys)}."
+            )
+        if any(len({self._length(key) for key in group}) > 1 for group in together):
+            raise self._error(
+                ("together",), "keys that move together need the same number of values."
+            )
+        return list(
+            dict.fromkeys(next((g for g in together if key in g), (key,)) for key in self.keys)
+        )
+
+    def _validated(self, changes: dict[str, Any]) -> Experiment:
+        # A whole block goes in before any key inside it.
+        ordered = dict(sorted(changes.items(), key=lambda item: item[0].count(".")))
+        try:
+            experiment = Experiment(self._base.with_values(ordered))
+            config, files = experiment.config, experiment.document.files
+            for name in filter(
+                None, (config.scene.file, config.reference.file, config.reference.mask)
+            ):
+                files.read(name, limits.IMAGE_BYTES)
+        except InputError as error:
+            where = ", ".join(f"{key} = {value}" for key, value in changes.items())
+            raise self._error(("over",), f"at {where or 'the only point'}: {error}") from None
+        if files.held.keys() - self.files.held.keys():
+            self.files.held.update(files.held)
+            self._hashes = self.files.hashes()
+        return experiment
+
+    def _values(self, key: str) -> list[Any]:
+        if not isinstance(steps := self._steps[key], Steps):
+            return steps
+        # An end is validated with the other keys' first values, which may be what gives it meaning.
+        others = {k: s.start if isinstance(s, Steps) else s[0] for k, s in self._steps.items()}
+        ends = [
+            _cell(self._validated(others | {key: end}).config, key, end)
+            for end in (steps.start, steps.to)
+        ]
+        try:
+            low, high = (split_number(end)[0] for end in ends)
+        except ValueError:
+            raise self._error(
+                ("over", key), "'from' and 'to' must be numbers. List other values."
+            ) from None
+        if steps.scale == "log" and not low * high > 0:
+            raise self._error(("over", key), "a log range cannot reach or cross zero.")
+        spaced = (np.geomspace if steps.scale == "log" else np.linspace)(low, high, steps.steps)
+        whole = isinstance(_resolved(self._validated(others).config, key)[0], int | BaseModel)
+        return [round(value) if whole else float(f"{value:.12g}") for value in spaced.tolist()]
+
+    def _point(self, changes: dict[str, Any]) -> Point:
+        experiment = self._validated(changes)
+        config = experiment.config
+        for key in self.keys:
+            self._units[key] = self._units.get(key) or _resolved(config, key)[1]
+        dump = config.model_dump(mode="json", exclude={"trial": True, "compute": {"threads"}})
+        by_content = map_leaves(
+            dump, lambda v, _: self._hashes.get(v, v) if isinstance(v, str) else v
+        )
+        self._digest.update(
+            json.dumps([self.keys, by_content, config.bench.output_lens.focal_length]).encode()
+        )
+        return Point(
+            experiment.document.written,
+            tuple(_cell(config, key, changes[key]) for key in self.keys),
+        )
+
+    def dimensions(self) -> list[Dimension]:
+        """Each axis of the grid, named after the first key that moves along it."""
+        dimensions = []
+        for axis, (key, *companions) in enumerate(self._groups):
+            stride, steps = math.prod(self.shape[axis + 1 :]), self._steps[key]
+            values = [
+                self.points[i * stride].cells[self.keys.index(key)] for i in range(self.shape[axis])
+            ]
+            is_log = isinstance(steps, Steps) and steps.scale == "log"
+            dimensions.append(Dimension(key, values, self._units[key], is_log, tuple(companions)))
+        return dimensions
+
+    def row(self, row: int) -> Experiment:
+        """The experiment behind one row of trials.csv, counted from 0."""
+        if not 0 <= row < self.size:
+            raise InputError(
+                f"row {row} is not in this sweep, whose rows are 0 to {self.size - 1}."
+            )
+        point, trial = divmod(row, self.trials)
+        written = {
+            key: value for key, value in self.points[point].written.items() if key != "sweep"
+        }
+        return Experiment(Document(written | {"trial": trial}, self.files))
+
+    def estimate(self, workers: int | None = None) -> str:
+        """The count, and time and memory as judged from trials at up to three points."""
+        workers, workspace = workers or joblib.cpu_count(), Workspace()
+        seconds, memory, lines = [], 0, []
+        for point in sorted({0, len(self.points) // 2, len(self.points) - 1}):
+            experiment = self.row(point * self.trials).with_values({"compute.threads": 1})
+            try:
+                for _ in range(min(self.trials, 2)):  # later trials reuse the prepared bench
+                    start = time.perf_counter()
+                    run = experiment.evaluate(workspace).run
+            except InputError as error:
+                lines.append(f"Trials at point {point} will fail: {error}")
+                continue
+            seconds.append(time.perf_counter() - start)
+            if run is not None:
+                memory = max(memory, run.bench.geometry.memory(double=run.bench.backend.double))
+        lines.insert(
+            0, f"{len(self.points):,} point(s) × {self.trials:,} trial(s) = {self.size:,} trials."
+        )
+        if seconds:
+            each = float(np.mean(seconds))
+            total = each * self.size / workers
+            took = (
+                with_unit(total, "s", 2)
+                if total < 90
+                else f"{total / 60:.0f} min"
+                if total < 7200
+                else f"{total / 3600:.1f} h"
+            )
+            lines.append(
+                f"Time: about {with_unit(each, 's', 2)} a trial, so {took} on {workers} worker(s)."
+            )
+            lines.append(f"Memory: about {memory / 1e6 + 120:.0f} MB for each worker.")
+        return "\n".join(lines)
