@@ -4,5 +4,5 @@ noise: {kind: substitutive, snr: 0.3, values: 256}
 sweep:
   trials: 5
   over:
-    bench.lens.defocus: {from: 0 mm, to: 2 mm, steps: 11}
+    bench.lens.defocus: {from: 0 mm, to: 20 mm, steps: 11}
     bench.lens.focal_length: [120 mm, 200 mm]

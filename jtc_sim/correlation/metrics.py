@@ -47,7 +47,7 @@ def measure(plane: Array, peak: Shape, target: Shape, reference_shape: Shape) ->
     discrimination = psr = None
     if others.size:
         rival = max(float(others.max()), 0.0)
-        if at_target > 0 or rival > 0:
+        if at_target >= 0 or rival > 0:
             discrimination = 1 - (rival / at_target) ** 2 if at_target > rival else 0.0
         if (spread := float(others.std())) > 1e-6 * abs(top):
             psr = (top - float(others.mean())) / spread

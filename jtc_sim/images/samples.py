@@ -31,7 +31,7 @@ class Sample:
 
 
 def _aircraft() -> Array:
-    """An outline of about 4,200 pixels, seen from above."""
+    """An outline of about 4,600 pixels, seen from above."""
     y, x = np.abs(np.mgrid[-44:44, 0:112] + 0.5)
     body = ((x - 56) / 56) ** 2 + (y / 14) ** 2 < 1
     wings = (x < 82 - 0.85 * y) & (x > 38 - 0.28 * y)
@@ -44,9 +44,9 @@ def _two_objects() -> Sample:
     outline = _aircraft()
     rng = np.random.default_rng(2001)
     scene = np.zeros((256, 256), np.uint8)
-    # The false object is a little brighter, which is what misleads linear correlation.
-    for (row, col), mean_level in (((22, 120), 4.3), ((146, 26), 4.0)):
-        levels = np.clip(np.rint(mean_level + 1.8 * smooth_noise((88, 112), 1.2, rng)), 1, 7)
+    # The paper's images are lost. Brightness, contrast and grain are chosen to suit its Table 1.
+    for (row, col), mean_level in (((22, 120), 2.78), ((146, 26), 2.4)):
+        levels = np.clip(np.rint(mean_level + 1.5 * smooth_noise((88, 112), 1.05, rng)), 1, 7)
         scene[row : row + 88, col : col + 112] = 32 * levels * outline
     reference = Picture(scene[146:234, 26:138].copy(), outline)
     return Sample(scene, reference, (146, 26), "exact", scene > 0)

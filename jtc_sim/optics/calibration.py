@@ -15,14 +15,20 @@ from jtc_sim.schema.errors import InputError
 
 DOT = 3  # pixels a side
 _ENVELOPE_BINS = 8.0  # frequencies this low belong to the illumination, not to fringes
+_PEAK_BINS = 4  # the half-width of the fringes' peak
 _LEAST_CONTRAST = 8.0  # of the fringes' peak over the median of the spectrum round it
 
 
 @dataclass(frozen=True)
 class Fringes:
-    """Cycles across the frame, (down, across), as FFT bins. The negative pair is as true."""
+    """Cycles across the frame, (down, across); the negative pair is as true.
 
-    bins: Pair
+    `bins` is the strongest bin of a plain FFT. `cycles` is the centroid of the peak, which is
+    the fringes' mean frequency even where something in the beam bends them.
+    """
+
+    bins: Shape
+    cycles: Pair
     contrast: float
 
 
@@ -47,12 +53,17 @@ def find_fringes(frame: Array) -> Fringes:
     spectrum *= (1 - np.exp(-(down[:, None] ** 2 + across**2) / _ENVELOPE_BINS**2)) ** 4
     row, col = np.unravel_index(spectrum.argmax(), spectrum.shape)
     around = np.roll(spectrum, 30 - row, axis=0)[:61, max(col - 30, 0) : col + 31]
-    bins = np.array([down[row], across[col]])
-    for step in (1 / 8, 1 / 128):
-        zoom = np.abs(_near(tapered, bins / size, step / size, 17))
-        bins += step * (np.array(np.unravel_index(zoom.argmax(), zoom.shape)) - 8)
+    cycles, offsets = np.array([down[row], across[col]]), np.arange(-_PEAK_BINS, _PEAK_BINS + 1)
+    bins = np.rint(cycles).astype(int)[:, None] + offsets
+    plain = np.abs(fft.fft2(frame - np.mean(frame)))[np.ix_(*(bins % size[:, None]))]
+    strongest = np.unravel_index(plain.argmax(), plain.shape)
+    for _ in range(3):
+        power = np.abs(_near(tapered, cycles / size, 1 / size, len(offsets))) ** 2 + 1e-300
+        cycles += np.array([power.sum(axis=1), power.sum(axis=0)]) @ offsets / power.sum()
     return Fringes(
-        (float(bins[0]), float(bins[1])), float(spectrum[row, col] / (np.median(around) or 1e-300))
+        (int(bins[0, strongest[0]]), int(bins[1, strongest[1]])),
+        (float(cycles[0]), float(cycles[1])),
+        float(spectrum[row, col] / (np.median(around) or 1e-300)),
     )
 
 
@@ -60,8 +71,10 @@ def alignment_separations(geometry: Geometry) -> list[Shape]:
     """Dot separations on both diagonals, which keeps the fringes off the leaking light's cross.
 
     The widest pair gives scale and rotation. The closer ones tell which fringe is the centre's.
+    They follow the layout and not the lens, whose focal length is what is in doubt.
     """
-    widest = min(min(geometry.period) / 6, min(geometry.panel.shape) - DOT - 1)
+    widest = max(max(map(abs, geometry.placement.separation)) / 2, 64)
+    widest = min(widest, min(geometry.panel.shape) - DOT - 1)
     lengths = [
         2 * max(int(length // 2), 1)
         for length in (min(6, widest), np.sqrt(6 * max(widest, 1)), widest)
@@ -97,7 +110,7 @@ def calibrate(frames: Sequence[Array], separations: Sequence[Shape], period: Pai
     for index in (-2, -1):
         fringes = find_fringes(frames[index])
         # As x + iy, a camera turned by θ sees the frequency turned by −θ.
-        ratio = complex(*(fringes.bins / size)[::-1]) / complex(*nominal[index][::-1])
+        ratio = complex(*(fringes.cycles / size)[::-1]) / complex(*nominal[index][::-1])
         ratios.append(ratio if ratio.real > 0 else -ratio)
         if (
             fringes.contrast < _LEAST_CONTRAST

@@ -38,6 +38,9 @@ def curves(table: pd.DataFrame, columns: list[str], across: str, title: str) -> 
         spans_decades = table[column].min() > 0 and table[column].max() > 25 * table[column].min()
         axes.set(xlabel=across, ylabel=_LABELS[column], yscale="log" if spans_decades else "linear")
         axes.set_xscale("log" if table["x"].max() > 1000 else "linear")
+        if column == "position_mean" and table[column].max() > 10:
+            axes.set_yscale("symlog", linthresh=1)
+            axes.set_ylim(bottom=0)
         if column == "ratio":
             axes.axhline(1, color="black", lw=0.8)
         style.tidy(axes)

@@ -67,7 +67,8 @@ def prefix_for(value: float, unit: str) -> tuple[str, float]:
 
 def with_unit(value: float, unit: str, digits: int = 4) -> str:
     name, size = prefix_for(value, unit)
-    return f"{value / size:.{digits}g} {name}".replace(" °", "°").strip()
+    rounded = float(f"{value / size:.{digits}g}")
+    return f"{rounded:g} {name}".replace(" °", "°").strip()
 
 
 @dataclass(frozen=True)

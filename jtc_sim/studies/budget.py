@@ -28,6 +28,7 @@ MARKER = "budget.csv"
 SURVIVES = 0.5  # the least discrimination that counts as a surviving detection
 _NOT_FAULTS = {"linearise", "phase_depth", "gain", "black_level", "quantum_efficiency"}
 _CAMERA_GROUPED = {"fill_factor", "bits", "full_well"}
+_RANGE_KEYS = {"bits", "contrast", "gamma", "response"}
 _TOLERANCE_COLUMNS = ["key", "tolerance", "unit", "beyond_search"]
 
 Changes = dict[str, Any]
@@ -35,7 +36,7 @@ Changes = dict[str, Any]
 
 @dataclass(frozen=True)
 class Fault:
-    """`removal` makes it ideal. It has no meaning without the fault that it `needs`."""
+    """`removal` makes it ideal. Even "alone" it is tried with the fault that it `needs`."""
 
     name: str
     removal: Changes
@@ -73,8 +74,9 @@ def _faults(bench: JointTransformCorrelator, diagonal: float) -> Iterator[Fault]
             present.remove("aperture")
         for key in sorted(present):
             needs = f"{part}.aperture" if key == "aberrations" and "aperture" in present else None
-            yield Fault(
-                f"{part}.{key}",
+            if part == "second_slm" and key in _RANGE_KEYS and bench.camera.capacity:
+                needs = "camera.saturation"  # else the default clip would be charged to it
+            yield Fault(f"{part}.{key}",
                 {f"bench.{part}.{key}": type(element).model_fields[key].default},
                 needs,
             )
@@ -188,10 +190,10 @@ def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
 
     rows = [("geometry", math.nan, math.nan, *(np.array([digital, 1.0]) - only()))]
     for fault in faults:
-        removed = without(f for f in faults if fault.name in (f.name, f.needs)) - without([])
+        removed = without([fault]) - without([])
         rows.append((fault.name, *removed, *(only(fault.needs) - only(fault.needs, fault.name))))
     # Two faults that are each fatal hide one another; then what each does alone decides.
-    rows.sort(key=lambda row: (round(np.nan_to_num(row[1]), 4), row[3]), reverse=True)
+    rows.sort(key=lambda row: (round(np.nan_to_num(row[1]), 3), row[3]), reverse=True)
     columns = [
         "imperfection",
         "discrimination_removed",
@@ -199,7 +201,7 @@ def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
         "discrimination_alone",
         "similarity_alone",
     ]
-    return pd.DataFrame(rows, columns=columns).round(5)
+    return pd.DataFrame(rows, columns=columns).round(4).replace(-0.0, 0.0)
 
 
 def _tolerance(survives: Callable[[float], bool], start: float, most: float) -> tuple[float, bool]:
@@ -222,7 +224,7 @@ def _tolerance(survives: Callable[[float], bool], start: float, most: float) -> 
 
 def _tolerances(runs: _Runs, diagonal: float) -> pd.DataFrame:
     bench, geometry = runs.run.bench.correlator, runs.run.bench.geometry
-    width = float(np.max(np.multiply(geometry.camera.shape, geometry.camera.pitch)))
+    width = geometry.camera.shape[1] * geometry.camera.pitch[1]
     searches: dict[str, tuple[Callable[[float], Any], str, float, float]] = {
         "bench.lens.defocus": (
             float,
@@ -236,7 +238,7 @@ def _tolerances(runs: _Runs, diagonal: float) -> pd.DataFrame:
             0.5 / float(np.hypot(*geometry.placement.separation)),
             0.45,
         ),
-        "bench.camera.shift": (lambda shift: [0.0, shift], "m", width / 8, min(2 * width, 0.099)),
+        "bench.camera.shift": (lambda shift: [0.0, shift], "m", width / 8, min(width / 2, 0.099)),
     }
     rows = []
     for key, (written, unit, start, most) in searches.items():

@@ -1,0 +1,17 @@
+"""python tests/benchmarks/run.py [NAME ...], after pip install ".[benchmark]"."""
+
+import os
+import platform
+import sys
+
+import optics_speed
+import study_speed
+
+if __name__ == "__main__":
+    known = {b.__name__: b for module in (optics_speed, study_speed) for b in module.BENCHMARKS}
+    if unknown := set(sys.argv[1:]) - known.keys():
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(known)}")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in sys.argv[1:] or known:
+        print(f"\n{name}: {known[name].__doc__}", flush=True)
+        known[name]()
