@@ -73,7 +73,7 @@ class View:
     def output(self, first: FirstPass) -> Plane:
         geometry, second = self.bench.geometry, self.bench.second_pass
         reach = (
-            np.max([np.abs(ends) for ends in geometry.placement.orders().values()], axis=(0, 1)) + 4
+            np.max([np.abs(ends) for ends in geometry.placement.orders.values()], axis=(0, 1)) + 4
         )
         if not self.bench.correlator.camera.has_own_grid:  # beyond this an FFT only repeats itself
             reach = np.minimum(reach, (np.array(geometry.camera.shape) - 1) // 2)

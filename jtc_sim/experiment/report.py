@@ -34,7 +34,7 @@ def _light_budget(run: OpticalRun) -> dict[str, float]:
     """Powers in watts, for the first slice pair."""
     bench, pair = run.bench, next(iter(run.plan.pairs))
     showing = Showing(pair.scene, pair.reference, 1.0, "")
-    field = bench.backend.host(bench.arm.field(bench.pattern(showing)))
+    field = bench.backend.host(bench.field(showing))
     irradiance = float(bench.backend.host(bench.irradiance([showing])).sum(dtype=float))
     return {
         "source": bench.correlator.source.delivered_power,

@@ -14,6 +14,7 @@ from jtc_sim.schema.model import AnyCase, Model, or_word
 from jtc_sim.schema.quantities import Whole
 
 Tensor = Any  # an array of the back end in use
+_BLOCK_SAMPLES = 1 << 18  # smaller blocks lose more to threads handing over than they gain in cache
 _Threads = Annotated[Whole, Field(ge=1, le=256)]
 
 
@@ -48,6 +49,14 @@ class Backend:
     def zeros(self, shape: Shape, is_complex: bool = False) -> Tensor:
         return self.xp.zeros(shape, dtype=self.dtype(is_complex), device=self.device)
 
+    def empty(self, shape: Shape, is_complex: bool = False) -> Tensor:
+        return self.xp.empty(shape, dtype=self.dtype(is_complex), device=self.device)
+
+    def blocks(self, lines: int, length: int) -> list[slice]:
+        """Runs of lines that fit in a CPU's cache, so that several steps cost one trip to memory."""
+        step = lines if self.device == "cuda" else max(_BLOCK_SAMPLES // length // 8, 1) * 8
+        return [slice(start, min(start + step, lines)) for start in range(0, lines, step)]
+
     def is_complex(self, tensor: Tensor) -> bool:
         return bool(self.xp.isdtype(tensor.dtype, "complex floating"))
 
@@ -58,7 +67,12 @@ class Backend:
         return getattr(scipy.fft, kind)(tensor, length, axis, overwrite_x=spend)
 
     def normal(self, like: Tensor, rng: np.random.Generator) -> Tensor:
-        return rng.standard_normal(like.shape, like.dtype)
+        """By Box and Muller's method, which vectorises and so beats `standard_normal`."""
+        radius, angle = rng.random((2, (like.size + 1) // 2), np.float32)
+        radius = np.sqrt(-2 * np.log(1 - radius))
+        angle *= 2 * np.pi
+        draws = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], dtype=like.dtype)
+        return draws[: like.size].reshape(like.shape)
 
     def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
         return rng.poisson(mean).astype(mean.dtype)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -100,21 +100,13 @@ class Bench:
             showing.scene, showing.reference, self.geometry.lit, dtype
         )
 
-    def _power(self, showing: Showing) -> Tensor:
-        power = self._sampler.power(self.arm.field(self.pattern(showing)), self._lit_columns)
-        if showing.dwell != 1:
-            power *= showing.dwell
-        return power
+    def field(self, showing: Showing) -> Tensor:
+        return self.arm.field(self.pattern(showing))
 
     def irradiance(self, showings: Iterable[Showing], threads: int = 1) -> Tensor:
-        """Σ dwell·irradiance on each camera pixel, in W/m². Intensities add; fields never do."""
-        powers = ordered_map(self._power, showings, threads)
-        total = next(powers)
-        for power in powers:
-            if power.shape != total.shape:  # a real pattern among complex ones
-                total, power = self._sampler.unfolded(total), self._sampler.unfolded(power)
-            total += power
-        return self._sampler.irradiance(total)
+        """Σ dwell·irradiance on each camera pixel, in W/m²."""
+        lights = ((partial(self.field, showing), showing.dwell) for showing in showings)
+        return self._sampler.irradiance(self._sampler.power(lights, self._lit_columns, threads))
 
     def _threads(self, plan: Plan) -> tuple[int, int]:
         """For exposures, and for the showings within one."""

@@ -219,18 +219,25 @@ class Sensor:
         dark_seconds: float | None = None,
     ) -> Tensor:
         """The frame, in digital numbers, after `seconds` of that irradiance in W/m²."""
+        frame = self._backend.empty(irradiance.shape)
+        for rows in self._backend.blocks(*irradiance.shape):
+            signal = irradiance[rows, :] * (self.electron_rate * seconds)
+            if self._prnu is not None:
+                signal *= self._prnu[rows, :]
+            if self.camera.dark_current:
+                signal += self.camera.dark_current * (dark_seconds or seconds)
+            frame[rows, :] = self._converted(signal, rows, rng)
+        return frame
+
+    def _converted(self, signal: Tensor, rows: slice, rng: np.random.Generator) -> Tensor:
+        """From mean electrons to digital numbers."""
         camera, xp = self.camera, self._backend.xp
-        signal = irradiance * (self.electron_rate * seconds)
-        if self._prnu is not None:
-            signal *= self._prnu
-        if camera.dark_current:
-            signal += camera.dark_current * (dark_seconds or seconds)
         if camera.has_shot_noise:
             signal = self._with_shot_noise(signal, rng)
         if camera.full_well is not None:
             signal = xp.clip(signal, None, camera.full_well)
         if self._dsnu is not None:
-            signal += self._dsnu
+            signal += self._dsnu[rows, :]
         if camera.read_noise:
             noise = self._backend.normal(signal, rng)
             noise *= camera.read_noise

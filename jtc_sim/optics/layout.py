@@ -5,6 +5,7 @@ and its mirror about −d. The read-out window is the middle of the cross term.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil, floor, inf
 from typing import Annotated
 
@@ -42,12 +43,12 @@ class Placement:
             np.add(self.offset, np.floor_divide(self.scene, 2)) - np.floor_divide(self.reference, 2)
         )
 
-    @property
+    @cached_property
     def corners(self) -> tuple[Shape, Shape]:
         """Of the scene and of the reference, in the box that holds both."""
         return _pair(np.maximum(self.offset, 0)), _pair(np.maximum(np.negative(self.offset), 0))
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         """The box that holds both images."""
         scene, reference = self.corners
@@ -57,7 +58,7 @@ class Placement:
     def images_overlap(self) -> bool:
         return all(-self.scene[axis] < self.offset[axis] < self.reference[axis] for axis in (0, 1))
 
-    @property
+    @cached_property
     def window(self) -> Indices:
         return Indices(self.offset, _pair(np.subtract(self.scene, self.reference) + 1))
 
@@ -65,6 +66,7 @@ class Placement:
     def extreme_lag(self) -> Shape:
         return _pair(np.maximum(np.abs(self.window.first), np.abs(self.window.last)))
 
+    @cached_property
     def orders(self) -> dict[str, tuple[Array, Array]]:
         """The lowest and highest lags of each order."""
         reach = np.array(self.scene) - 1 + self.blur
@@ -78,7 +80,7 @@ class Placement:
 
     def _copies(self, order: str, axis: int, period: float) -> range:
         """Which copies of an order, `period` apart, reach the window on one axis."""
-        low, high = self.orders()[order]
+        low, high = self.orders[order]
         least, most = self.window.first[axis] - high[axis], self.window.last[axis] - low[axis]
         if period == inf:
             return range(int(least <= 0 <= most))
@@ -94,7 +96,7 @@ class Placement:
     def aliased_orders(self, period: Pair) -> list[str]:
         """The orders whose copies reach the window when the camera has `period` pixels an order."""
         aliased = []
-        for order in self.orders():
+        for order in self.orders:
             down, across = (self._copies(order, axis, period[axis]) for axis in (0, 1))
             if down and across and not down == across == range(1):
                 aliased.append(order)
@@ -102,7 +104,7 @@ class Placement:
 
     def smallest_grid(self) -> Shape:
         """The smallest FFT on which wrap-around adds nothing to the window."""
-        lows, highs = (np.array(ends) for ends in zip(*self.orders().values(), strict=True))
+        lows, highs = (np.array(ends) for ends in zip(*self.orders.values(), strict=True))
         unwrapped = (
             np.maximum(self.window.last - lows.min(axis=0), highs.max(axis=0) - self.window.first)
             + 1

@@ -149,7 +149,7 @@ def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
         if overlapping
         else f"separation {list(placement.separation)} pixels",
         "no other order in the window",
-        f"{_clear_separation(geometry)}.",
+        f"{_clear_separation(geometry)}." if overlapping else "",
     )
     if not bench.camera.has_own_grid:
         return

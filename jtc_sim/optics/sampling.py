@@ -4,6 +4,10 @@ It takes two steps. `power` is |FFT|² on a work grid, and is all that has to be
 slice. `irradiance` is linear in it, so slices that share a read-out share that step.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +19,14 @@ from jtc_sim.optics.detector import SquareLawDetector
 from jtc_sim.optics.field import Grid, Pair, pixel_envelope
 from jtc_sim.optics.transform import FourierSum, Indices
 from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.threads import mapper
 
-_BLOCK_SAMPLES = 1 << 16  # rows are transformed and squared in blocks that stay in cache
 _COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
+
+
+Light = tuple[Callable[[], Tensor], float]
+"""What makes a field, and for how many exposure times it shines."""
+Columns = tuple[slice, ...]
 
 
 def is_plain_dft(camera: SquareLawDetector) -> bool:
@@ -28,7 +37,7 @@ def autocorrelation_grid(lit: Shape) -> Shape:
     return next_fast_len(2 * lit[0] - 1, real=True), next_fast_len(2 * lit[1] - 1, real=True)
 
 
-class _Sampler:
+class _Sampler(ABC):
     def __init__(self, arm: Arm, camera: SquareLawDetector, grid: Grid, work: Shape) -> None:
         self._arm, self._camera, self._grid, self._work = arm, camera, grid, work
         self._backend = arm.backend
@@ -44,28 +53,56 @@ class _Sampler:
             )
         return np.asarray(response)
 
-    def power(self, field: Tensor, lit_columns: tuple[slice, ...] = (slice(None),)) -> Tensor:
-        """|FFT|² on the work grid; for a real field, only the rows of frequency ≥ 0."""
-        backend, (rows, cols) = self._backend, self._work
-        kind, kept = ("fft", rows) if backend.is_complex(field) else ("rfft", rows // 2 + 1)
-        parts = [
-            (columns, backend.fft(kind, field[:, columns], rows, 0)) for columns in lit_columns
-        ]
-        power = backend.xp.empty((kept, cols), dtype=backend.dtype(), device=backend.device)
-        step = kept if backend.device == "cuda" else max(_BLOCK_SAMPLES // cols // 8, 1) * 8
-        for start in range(0, kept, step):
-            block = backend.zeros((min(step, kept - start), cols), is_complex=True)
-            for columns, part in parts:
-                block[:, : field.shape[1]][:, columns] = part[start : start + step, :]
-            size = backend.xp.abs(backend.fft("fft", block, cols, 1, spend=True))
+    def _down_columns(self, light: Light, lit_columns: Columns) -> list[Tensor]:
+        """The first half of the FFT. Columns that are all dark need none."""
+        make_field, dwell = light
+        field = make_field()
+        kind = "fft" if self._backend.is_complex(field) else "rfft"
+        parts = [self._backend.fft(kind, field[:, columns], self._work[0], 0) for columns in lit_columns]
+        return parts if dwell == 1 else [part * dwell**0.5 for part in parts]
+
+    def _add_rows(self, total: Tensor, group: list[list[Tensor]], lit_columns: Columns, rows: slice) -> None:
+        """The second half, squared and added while it is still in cache."""
+        backend, (_, width), length = self._backend, self._arm.grid.shape, self._work[1]
+        block = backend.empty((rows.stop - rows.start, length), is_complex=True)
+        for parts in group:
+            block[...] = 0
+            for columns, part in zip(lit_columns, parts, strict=True):
+                block[:, :width][:, columns] = part[rows, :]
+            size = backend.xp.abs(backend.fft("fft", block, length, 1, spend=True))
             size *= size
-            power[start : start + step, :] = size
-        return power
+            total[rows, :] += size
+
+    def power(self, lights: Iterable[Light], lit_columns: Columns = (slice(None),), threads: int = 1) -> Tensor:
+        """Σ dwell·|FFT|² on the work grid; for real fields, only the rows of frequency ≥ 0.
+
+        Intensities add, never fields. Each row is summed in one order, whatever the threads.
+        """
+        totals: dict[int, Tensor] = {}
+        waiting = iter(lights)
+        with mapper(threads) as each:
+            while batch := list(islice(waiting, max(threads, 4))):
+                halves = each(partial(self._down_columns, lit_columns=lit_columns), batch)
+                for kept, group in groupby(halves, lambda parts: int(parts[0].shape[0])):
+                    if kept not in totals:
+                        totals[kept] = self._backend.zeros((kept, self._work[1]))
+                    add = partial(self._add_rows, totals[kept], list(group), lit_columns)
+                    each(add, self._backend.blocks(kept, self._work[1]))
+        first, *others = totals.values()
+        return self._unfolded(first) + self._unfolded(others[0]) if others else first
+
+    @abstractmethod
+    def irradiance(self, power: Tensor) -> Tensor:
+        """The mean on each camera pixel, in W/m²."""
+
+    def image(self, pattern: Array) -> Tensor:
+        """The irradiance that one pattern gives."""
+        return self.irradiance(self.power([(partial(self._arm.field, pattern), 1.0)]))
 
     def _is_half(self, power: Tensor) -> bool:
         return bool(power.shape[0] < self._work[0])
 
-    def unfolded(self, power: Tensor) -> Tensor:
+    def _unfolded(self, power: Tensor) -> Tensor:
         """All rows, in the FFT's order, from P(−ν) = P(ν)."""
         if not self._is_half(power):
             return power
@@ -82,8 +119,16 @@ class PointSampler(_Sampler):
         self._gain = self._backend.array(self._response())
 
     def irradiance(self, power: Tensor) -> Tensor:
-        rows, cols = self._work
-        centred = self._backend.xp.roll(self.unfolded(power), (rows // 2, cols // 2), axis=(0, 1))
+        (rows, cols), xp = self._work, self._backend.xp
+        top, left, centred = rows // 2, cols // 2, self._backend.empty(self._work)
+        centred[top:, left:] = power[: rows - top, : cols - left]
+        centred[top:, :left] = power[: rows - top, cols - left :]
+        if self._is_half(power):  # P(−ν) = P(ν)
+            mirrored = xp.flip(power[1 : top + 1, :], axis=(0, 1))
+            centred[:top, : left + 1] = mirrored[:, cols - left - 1 :]
+            centred[:top, left + 1 :] = mirrored[:, : cols - left - 1]
+        else:
+            centred[:top, :] = xp.roll(power[rows - top :, :], left, axis=1)
         centred *= self._gain
         return centred
 

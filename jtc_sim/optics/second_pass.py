@@ -142,7 +142,7 @@ class SecondPass:
                 )
                 light = light * backend.array(y**2 + x**2 > (camera.beam_block / 2) ** 2)
         else:
-            light = self._sampler.irradiance(self._sampler.power(self.arm.field(shown.pattern)))
+            light = self._sampler.image(shown.pattern)
             at_lags = self._at_lags  # type: ignore[assignment]
         seconds = self._sensor.exposure_for(
             lambda: _HEADROOM * float(at_lags(backend.host(light)).max())

@@ -1,5 +1,6 @@
 """Running a correlator on slice pairs, at a precision that does not show in the result."""
 
+import functools
 from collections import OrderedDict
 from dataclasses import dataclass
 from math import prod
@@ -57,7 +58,11 @@ class Simulator:
     """Runs correlators, and keeps the last few prepared benches for the next run."""
 
     def __init__(self) -> None:
+        # glibc hands work arrays back to the system after each use, and fetching them again is a
+        # third of a trial. Freeing one large block raises its threshold (see mallopt(3)).
+        np.empty(30_000_000, np.uint8)
         self._benches: OrderedDict[object, Bench] = OrderedDict()
+        self._geometry = functools.lru_cache(maxsize=4)(Geometry.of)
 
     def prepare(
         self,
@@ -68,7 +73,7 @@ class Simulator:
         double: bool | None = None,
         whole: bool = False,
     ) -> Bench:
-        geometry = Geometry.of(correlator, survey.scene, survey.reference, whole=whole)
+        geometry = self._geometry(correlator, survey.scene, survey.reference, whole=whole)
         require_possible(correlator, geometry, survey)
         if double is None and compute.precision == "auto":
             double = _needs_double(correlator, geometry, survey)

@@ -155,7 +155,7 @@ class SpatialLightModulator(Device):
             knots, heights = np.array(self.response).T
             size = _interpolate(size, knots, heights, backend)
         if not backend.is_complex(pattern):
-            return xp.where(pattern < 0, -size, size)
+            return xp.where(pattern < 0, -size, size) if self.can_show("signed") else size
         phase = xp.atan2(xp.imag(pattern), xp.real(pattern))
         if self.drive_bits is not None:
             step = 2 * np.pi / 2**self.drive_bits

@@ -45,42 +45,42 @@ def _wrapped_lags(inputs: int, outputs: int) -> Array:
 class _AxisSum:
     """Σₙ x[n]·exp(−2πi·n·(step·j + offset)) along one axis: an FFT if one fits, else a chirp-z."""
 
-    def __init__(
-        self, n: Array, j: Array, step: float, offset: float, axis: int, backend: Backend
-    ) -> None:
+    def __init__(self, n: Array, j: Array, step: float, offset: float, axis: int, backend: Backend) -> None:
         self._axis, self._backend, self._count = axis, backend, len(j)
-
-        def oriented(values: Array) -> Tensor:
-            return backend.array(np.expand_dims(values, 1 - axis))
-
         frequency = step * j + offset
         lags = _wrapped_lags(len(n), len(j))
         period = round(1 / step)
         self._picks = None
         if _is_whole(1 / step) and _is_whole(offset / step) and len(n) <= period <= 2 * len(lags):
-            self._length = period
             picks = np.rint(frequency * period).astype(np.int64) % period
+            self._length, self._in_first_half = period, picks.max() <= period // 2
             self._picks = backend.xp.asarray(picks, device=backend.device)
-            self._after = oriented(_turns(n[0] * picks % period / period))
+            self._after = backend.array(_turns(n[0] * picks % period / period))
         else:  # Bluestein: a·b = (a² + b² − (b − a)²)/2
             a, b = n - n[0], j - j[0]
             self._length = len(lags)
-            self._before = oriented(_turns(a * frequency[0] + step * a**2 / 2))
-            self._kernel = oriented(np.fft.fft(_turns(-step * lags**2 / 2)))
-            self._after = oriented(_turns(step * b**2 / 2 + n[0] * frequency))
+            self._before = backend.array(_turns(a * frequency[0] + step * a**2 / 2))
+            self._kernel = backend.array(np.fft.fft(_turns(-step * lags**2 / 2)))
+            self._after = backend.array(_turns(step * b**2 / 2 + n[0] * frequency))
+
+    def _along_rows(self, rows: Tensor) -> Tensor:
+        backend = self._backend
+        if self._picks is not None:
+            kind = "rfft" if self._in_first_half and not backend.is_complex(rows) else "fft"
+            return backend.xp.take(backend.fft(kind, rows, self._length, 1), self._picks, axis=1)
+        work = backend.zeros((rows.shape[0], self._length), is_complex=True)
+        work[:, : rows.shape[1]] = rows
+        work[:, : rows.shape[1]] *= self._before
+        work = backend.fft("fft", work, self._length, 1, spend=True)
+        work *= self._kernel
+        return backend.fft("ifft", work, self._length, 1, spend=True)[:, : self._count]
 
     def __call__(self, values: Tensor) -> Tensor:
-        backend, axis = self._backend, self._axis
-        if self._picks is not None:
-            work = backend.xp.take(
-                backend.fft("fft", values, self._length, axis), self._picks, axis=axis
-            )
-        else:
-            work = backend.fft("fft", values * self._before, self._length, axis, spend=True)
-            work *= self._kernel
-            work = backend.fft("ifft", work, self._length, axis, spend=True)
-            work = work[:, : self._count] if axis else work[: self._count, :]
-        return work * self._after
+        lines = values if self._axis else values.T
+        result = self._backend.empty((lines.shape[0], self._count), is_complex=True)
+        for block in self._backend.blocks(lines.shape[0], self._length):
+            result[block, :] = self._along_rows(lines[block, :]) * self._after
+        return result if self._axis else result.T
 
 
 class _TurnedSum:

@@ -10,9 +10,9 @@ from jtc_sim.schema.errors import InputError
 _BLOCK = 1 << 16  # pixels converted at a time, so that the float copy stays in cache
 
 
-def _extremes(frame: Array) -> tuple[float, float]:
-    low, high = float(frame.min()), float(frame.max())
-    return (low, high) if np.isfinite([low, high]).all() else _extremes(frame[np.isfinite(frame)])
+def _extreme(frame: Array, pick: np.ufunc) -> float:
+    value = float(pick.reduce(frame, axis=None))
+    return value if np.isfinite(value) else _extreme(frame[np.isfinite(frame)], pick)
 
 
 def robust_limits(
@@ -36,9 +36,10 @@ def robust_limits(
     if sample.size == 0:
         return 0.0, 1.0
     centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
-    low, high = _extremes(frame)
-    if sigma > 0:
-        return max(float(centre - alpha * sigma), low), min(float(centre + alpha * sigma), high)
+    low, high = (float(centre - alpha * sigma), float(centre + alpha * sigma)) if sigma > 0 else (-np.inf, np.inf)
+    # The frame is searched only if the sample leaves room for its extreme to be the limit.
+    low = low if sample.min() <= low else max(low, _extreme(frame, np.minimum))
+    high = high if sample.max() >= high else min(high, _extreme(frame, np.maximum))
     margin = max(0.5, abs(low) * 1e-6)
     return (low, high) if high > low else (low - margin, high + margin)
 
@@ -61,16 +62,18 @@ def tonemap(
         raise InputError(f"limits must rise, not go from {low} to {high}.")
     pixels = frame.ravel()
     result = np.empty(pixels.size, np.uint8)
-    work = np.empty(_BLOCK, np.result_type(frame.dtype, np.float32))
+    scale = 255 / (high - low)
+    origin = low - 0.5 / scale  # the cast truncates, so this rounds
+    # Single precision must resolve a small part of one output level.
+    is_coarse = max(abs(low), abs(high)) * scale > 2**14 or not 1e-30 < scale < 1e30
+    work = np.empty(_BLOCK, np.float64 if is_coarse else np.result_type(frame.dtype, np.float32))
     for start in range(0, pixels.size, _BLOCK):
         source = pixels[start : start + _BLOCK]
         block = work[: source.size]
         block[...] = source
         if frame.dtype.kind == "f":
-            np.fmax(block, low, out=block)  # also replaces NaN
-        np.clip(block, low, high, out=block)
-        block -= low
-        block *= 255 / (high - low)
-        np.rint(block, out=block)
-        result[start : start + _BLOCK] = block
+            np.fmin(np.fmax(block, low, out=block), high, out=block)  # also replaces NaN
+        block -= origin
+        block *= scale
+        result[start : start + _BLOCK] = block.clip(0, 255, out=block)
     return result.reshape(frame.shape)

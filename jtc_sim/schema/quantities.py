@@ -16,6 +16,29 @@ _NUMBER_AND_UNIT = re.compile(rf"({_NUMBER})\s*([^\W\d_]{{0,24}}|°|%|:\s*1)")
 _PREFIXES = (("M", 1e6), ("k", 1e3), ("", 1.0), ("m", 1e-3), ("µ", 1e-6), ("n", 1e-9), ("p", 1e-12))
 
 
+# pint's own list takes a quarter of a second to load, and would read `mil` as an angle.
+_UNITS = """
+pico- = 1e-12 = p-
+nano- = 1e-9 = n-
+micro- = 1e-6 = µ- = μ- = u-
+milli- = 1e-3 = m-
+centi- = 1e-2 = c-
+kilo- = 1e3 = k-
+mega- = 1e6 = M-
+meter = [length] = m = metre
+micron = 1e-6 * meter
+inch = 0.0254 * meter = in = inches
+second = [time] = s = sec
+minute = 60 * second = min
+hertz = 1 / second = Hz = fps
+watt = [power] = W
+radian = [angle] = rad
+degree = 0.017453292519943295 * radian = deg
+arcminute = degree / 60 = arcmin
+arcsecond = degree / 3600 = arcsec
+"""
+
+
 def split_number(value: object) -> tuple[float, str]:
     """A finite number and the unit written after it, if any."""
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -37,7 +60,7 @@ def split_number(value: object) -> tuple[float, str]:
 def _registry() -> Any:
     import pint  # slow to import, and bare numbers do not need it
 
-    return pint.UnitRegistry()
+    return pint.UnitRegistry(_UNITS.splitlines())
 
 
 @functools.lru_cache(maxsize=256)
@@ -45,12 +68,9 @@ def _factor(unit: str, si_unit: str) -> float | None:
     import pint
 
     try:
-        one = _registry().Quantity(1.0, "degree" if unit == "°" else unit)
-        # Angles and percentages are both dimensionless to pint; their base units differ.
-        if one.to_base_units().units != _registry().Quantity(1.0, si_unit).to_base_units().units:
-            return None
+        one = _registry().Quantity(1.0, {"°": "degree", "in": "inch"}.get(unit, unit))
         return float(one.to(si_unit).magnitude)
-    except (pint.PintError, ValueError):
+    except (pint.PintError, ValueError, AssertionError):
         return None
 
 

@@ -1,9 +1,10 @@
 """A threaded map that keeps order and holds few results at a time."""
 
+import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -26,3 +27,10 @@ def ordered_map(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextlib.contextmanager
+def mapper(threads: int) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]]:
+    """A function like `list(map(…))`, on one pool of threads for many calls."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield lambda function, items: list((pool.map if threads > 1 else map)(function, items))

@@ -84,7 +84,7 @@ def _alignment(folder: Path, bench: Bench, streams: Streams) -> Iterator[dict[st
     )
     sampler = sampler_for(arm, camera, geometry.camera)
     lights = [
-        sampler.irradiance(sampler.power(arm.field(centred(pattern, arm.grid.shape))))
+        sampler.image(centred(pattern, arm.grid.shape))
         for pattern in patterns
     ]
     # Two dots are far dimmer than a slice, so they get an exposure of their own.

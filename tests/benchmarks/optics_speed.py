@@ -4,17 +4,19 @@ import math
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import numpy as np
 import scipy.fft
 from timing import in_new_process, interleaved, show
 
 from jtc_sim import Experiment, Workspace, correlate
-from jtc_sim.experiment.examples import example
+from jtc_sim.experiment.examples import example, examples
 from jtc_sim.optics.bench import Metering
 from jtc_sim.optics.plan import Survey
 from jtc_sim.optics.simulation import Simulator
 from jtc_sim.schema.streams import Streams
+from jtc_sim.studies.sweep.trials import run_trial
 
 
 def images(size, reference):
@@ -118,17 +120,31 @@ def camera():
     show(interleaved(contenders, 7), "jtc-sim, one frame")
 
 
+def first_run(path):
+    """Seconds for the first run in a new process, with imports and the schema's set-up left out."""
+    code = (
+        "import time, sys, scipy.ndimage, matplotlib.cbook; from jtc_sim import Experiment; "
+        "load = lambda: Experiment.from_yaml(sys.argv[1]).with_values({'compute.threads': 1}); load(); "
+        "start = time.perf_counter(); load().run(); print(time.perf_counter() - start)"
+    )
+    return float(subprocess.check_output([sys.executable, "-c", code, path]))
+
+
 def reuse():
     """A sweep trial, on one thread, against a cold run of the same experiment."""
-    for name in ("demo", "dmd-bench"):
-        document = example(name).with_values({"compute.threads": 1})
-        experiment, workspace = Experiment(document), Workspace()
+    for name in ("demo", "song", "thermal", "dmd-bench"):
+
+        def load(name=name):
+            return Experiment.from_yaml(examples()[name]).with_values({"compute.threads": 1})
+
+        experiment, workspace = load(), Workspace()
         contenders = {
-            f"{name}: sweep trial": lambda e=experiment, w=workspace: e.evaluate(w),
-            f"{name}: cold run, numbers only": lambda d=document: Experiment(d).run(),
-            f"{name}: cold run with its report": lambda d=document: Experiment(d).run().report,
+            f"{name}: sweep trial": partial(run_trial, experiment.config, experiment.document.files, workspace),
+            f"{name}: from_yaml().run(), repeated": lambda load=load: load().run(),
         }
-        show(interleaved(contenders, 25 if name == "demo" else 5), f"{name}: sweep trial")
+        times = interleaved(contenders, 5 if name == "dmd-bench" else 25)
+        times[f"{name}: the first such run of a process"] = np.median([first_run(examples()[name]) for _ in range(3)])
+        show(times, f"{name}: sweep trial")
 
 
 def commands():
