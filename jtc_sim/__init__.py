@@ -6,7 +6,9 @@ Names are imported on first use, so that `jtc-sim --help` starts quickly.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from jtc_sim.schema.version import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from jtc_sim import robust as robust

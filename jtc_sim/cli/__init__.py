@@ -7,6 +7,7 @@ import typer
 
 from jtc_sim.cli import bench, frames, running, studies
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.version import VERSION
 
 app = typer.Typer(
     help="Simulate an optical joint transform correlator. Start with: jtc-sim run",
@@ -36,9 +37,7 @@ for _command in (
 
 def _show_version(asked: bool) -> None:
     if asked:
-        import jtc_sim
-
-        print(f"jtc-sim {jtc_sim.__version__}")
+        print(f"jtc-sim {VERSION}")
         raise typer.Exit
 
 

@@ -14,6 +14,7 @@ from jtc_sim.cli.common import (
     OutFolder,
     Settings,
     configured,
+    print_frame,
     print_table,
     progress_bar,
 )
@@ -86,7 +87,8 @@ def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False
             else "unknown (no frame_rate is given)"
         )
         print(
-            f"\nTime for one correlation of {checked.patterns} pattern(s) on the real devices: {time}."
+            f"\nTime for one correlation of {checked.patterns} pattern(s) on the real "
+            f"devices: {time}."
         )
     raise typer.Exit(0 if checked.passed else 1)
 
@@ -106,7 +108,7 @@ def design(
     with progress_bar("Simulating candidates") as progress:
         chosen = choose(experiment, progress=progress)
     if len(chosen.candidates):
-        print_table(list(chosen.candidates), chosen.candidates.itertuples(index=False))
+        print_frame(chosen.candidates)
     print(chosen.summary())
     if chosen.experiment is None:
         raise typer.Exit(1)
@@ -130,8 +132,7 @@ def budget(
     with progress_bar("Simulating") as progress:
         result = study.budget(experiment, trials=trials, progress=progress)
     result.save(out, force=force)
-    headings = [name.replace("_", " ") for name in result.imperfections]
-    print_table(headings, result.imperfections.itertuples(index=False))
+    print_frame(result.imperfections)
     print(f"\n{result.summary()}\nSaved in {out}; start with {out / 'budget.png'}")
 
 
@@ -146,7 +147,8 @@ def export(
     for warning in manifest["warnings"]:
         print(f"Warning: {warning}")
     print(
-        f"Wrote {len(manifest['frames'])} exposure(s) to {out}; {out / 'manifest.json'} gives their order."
+        f"Wrote {len(manifest['frames'])} exposure(s) to {out}; "
+        f"{out / 'manifest.json'} gives their order."
     )
 
 

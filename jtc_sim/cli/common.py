@@ -10,6 +10,8 @@ import typer
 from jtc_sim.schema.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jtc_sim.experiment import Experiment
     from jtc_sim.experiment.document import Document
 
@@ -56,6 +58,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_frame(frame: "pd.DataFrame") -> None:
+    rows = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+    print_table([str(name) for name in frame], rows)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -101,7 +101,7 @@ def lab(
     """Open a live bench in the browser."""
     from jtc_sim.schema.errors import import_extra
 
-    import_extra("panel", "lab", "The lab")
+    import_extra("bokeh", "lab", "The lab")
     from jtc_sim.lab.server import serve
 
     serve(configured(config, None) if config else None, port, open_browser=not no_browser)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jtc_sim.cli.common import Force, OutFolder, Settings, configured, print_table, progress_bar
+from jtc_sim.cli.common import Force, OutFolder, Settings, configured, print_frame, progress_bar
 from jtc_sim.schema.errors import InputError
 
 Workers = Annotated[
@@ -53,7 +53,8 @@ def sweep(
     ] = None,
 ) -> None:
     """Run, resume or extend a parameter sweep; redraw a finished one."""
-    from jtc_sim.studies.sweep import Study, sweep as run
+    from jtc_sim.studies.sweep import Study
+    from jtc_sim.studies.sweep import sweep as run
 
     experiment = configured(config, settings)
     if workers is not None and scheduler is not None:
@@ -81,8 +82,9 @@ def sweep(
     except KeyboardInterrupt:
         print("Stopped. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
-    brief = swept.brief().head(_ROWS_PRINTED)
-    print_table(list(brief), brief.itertuples(index=False))
+    print_frame(swept.brief().head(_ROWS_PRINTED))
+    if len(swept.summary) > _ROWS_PRINTED:
+        print("… and more in summary.csv")
     print(f"\n{swept.describe()}\nSaved in {out}")
 
 
@@ -114,5 +116,5 @@ def reproduce(
             table = reproduce_palm(
                 out, replications=trials or 10_000, force=force, progress=progress
             )
-    print_table(list(table), table.itertuples(index=False))
+    print_frame(table)
     print(f"\nSaved in {out}")

@@ -24,7 +24,8 @@ _FRAME_SAMPLES = 3**11
 def quantise(values: Array, count: int, limits: Range) -> Array:
     """floor(Q·(v − lo)/(hi − lo)), clipped to 0 … Q − 1."""
     if values.dtype in (np.uint8, np.uint16) and values.size > np.iinfo(values.dtype).max:
-        return np.take(quantise(np.arange(np.iinfo(values.dtype).max + 1), count, limits), values)
+        table = quantise(np.arange(np.iinfo(values.dtype).max + 1), count, limits)
+        return np.asarray(table[values])
     low, high = limits
     levels = np.floor(count * (values.astype(float) - low) / (high - low))
     return np.clip(levels, 0, count - 1).astype(np.uint8 if count <= 256 else np.uint16)

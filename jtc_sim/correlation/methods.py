@@ -87,7 +87,7 @@ class Weighted(Model):
     matrix: Annotated[
         Table | Literal["song", "morphological", "linear", "band"], or_word(Table, *_NAMED)
     ] = "band"
-    """A name, or rows (in place or a CSV file): row is the scene's level, column the reference's."""
+    """A name, a CSV file or rows: the row is the scene's level, the column the reference's."""
     tolerance: NonNegative = 1
     """`band` counts the pixels with |g − f| ≤ tolerance."""
 

@@ -25,7 +25,7 @@ def neighbourhood(place: Shape, reference_shape: Shape) -> tuple[slice, slice]:
 
 def find_peak(plane: Array, tolerance: float = 0.0) -> Shape:
     """The first placement, in reading order, within `tolerance` of the maximum."""
-    return divmod(int(np.argmax(plane >= plane.max() - tolerance)), plane.shape[1])
+    return divmod(int(np.argmax(plane >= plane.max() - tolerance)), int(plane.shape[1]))
 
 
 def count_ties(plane: Array, peak: Shape, reference_shape: Shape, tolerance: float) -> int:
@@ -56,7 +56,7 @@ def measure(plane: Array, peak: Shape, target: Shape, reference_shape: Shape) ->
 
 
 def max_error(optical: Array, digital: Array) -> float | None:
-    """max |optical − digital| over the digital peak (its largest size, if the peak is not positive)."""
+    """max |optical − digital| over the digital peak (over max |digital| if that is ≤ 0)."""
     size = float(np.abs(digital).max())
     scale = float(digital.max()) if digital.max() > 1e-9 * size else size
     return float(np.abs(optical - digital).max()) / scale if scale > 0 else None

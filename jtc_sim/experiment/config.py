@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from jtc_sim.correlation.detections import Search
 from jtc_sim.correlation.levels import Levels
@@ -63,6 +63,10 @@ class Segment(Model):
     """The side on which outliers are left out of the fit; a cold target needs `both`."""
 
 
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
 class ReferenceSource(Model):
     """What is looked for. A bare path stands for `file`. A sample scene brings its own."""
 
@@ -80,13 +84,13 @@ class ReferenceSource(Model):
     """Pixels of this value take no part."""
     mask: Text | None = None
     """An image, of the reference's size or its frame's, that is 0 where pixels take no part."""
-    segment: Segment | None = None
+    segment: Annotated[
+        Segment | None, BeforeValidator(_switch, json_schema_input_type=Segment | bool | None)
+    ] = None
     """`true`, or keys: mask the reference by robust segmentation."""
 
     @classmethod
     def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
-        if isinstance(written.get("segment"), bool):
-            written["segment"] = {} if written["segment"] else None
         if written.get("file") is not None and written.get("sample") is not None:
             raise ValueError("give either a file or a sample")
         return written

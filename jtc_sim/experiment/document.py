@@ -38,7 +38,8 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
         value = {key: item for key, item in value if key in value.model_fields_set | tags}
     if isinstance(value, Mapping):
         return {plain(key, files): plain(item, files, (*path, key)) for key, item in value.items()}
-    is_image = bool(path) and path[-1] in _IMAGE_KEYS
+    key = next((part.split(".")[-1] for part in reversed(path) if isinstance(part, str)), "")
+    is_image = key in _IMAGE_KEYS and not (path[0] == "sweep" and isinstance(path[-1], str))
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "__array__") or (is_image and isinstance(value, list)):
@@ -48,7 +49,7 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
             raise InputError(
                 f"{dotted(path)}: the rows of an image must have one length."
             ) from None
-        if is_image or (array.size > 256 and path[-1] in _FILE_KEYS):
+        if is_image or (array.size > 256 and key in _FILE_KEYS and path[0] != "sweep"):
             return files.hold_array("-".join(str(part) for part in path if part != "file"), array)
         return array.tolist()
     if isinstance(value, list | tuple | range):
@@ -104,7 +105,8 @@ class Document:
         written = load_yaml(text, name)
         if not isinstance(written, dict):
             raise InputError(
-                f"{name}: holds no keys such as 'scene:' and 'method:'. `jtc-sim init` prints an example."
+                f"{name}: holds no keys such as 'scene:' and 'method:'. "
+                "`jtc-sim init` prints an example."
             )
         return cls(written, files, name, text)
 
@@ -140,8 +142,8 @@ class Document:
             path, message = first_problem(error, self.written)
             raise InputError(self.locate(path) + message) from None
 
-    def portable(self, folder: str = "inputs") -> "Document":
-        """The same config with each file that it has read renamed to folder/NAME."""
+    def portable(self, prefix: str = "inputs/") -> "Document":
+        """The same config with each file that it has read renamed to prefix + NAME."""
         held: dict[str, bytes] = {}
         names: dict[str, str] = {}
 
@@ -153,9 +155,9 @@ class Document:
                 return value
             if value not in names:
                 name = PureWindowsPath(value).name  # splits at / and at \
-                while f"{folder}/{name}".casefold() in map(str.casefold, held):
+                while f"{prefix}{name}".casefold() in map(str.casefold, held):
                     name = f"{len(held)}-{name}"
-                names[value] = f"{folder}/{name}"
+                names[value] = f"{prefix}{name}"
                 held[names[value]] = self.files.held[value]
             return names[value]
 

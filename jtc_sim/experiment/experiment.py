@@ -8,9 +8,9 @@ from jtc_sim.experiment.document import Document, plain
 from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.preparation import Check, Setup, Workspace
 from jtc_sim.experiment.result import Result
-from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
+from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.yaml_text import dump_yaml
 
 
@@ -73,7 +73,8 @@ class Experiment:
         return Result.of(self.evaluate(workspace, progress), self.document)
 
     def __repr__(self) -> str:
-        return f"Experiment({', '.join(f'{key}={value!r}' for key, value in self.document.written.items())})"
+        keys = ", ".join(f"{key}={value!r}" for key, value in self.document.written.items())
+        return f"Experiment({keys})"
 
 
 def as_experiment(source: Experiment | str | Path) -> Experiment:

@@ -1,11 +1,13 @@
 """The config's scene and reference, read, cropped and masked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from jtc_sim import robust
 from jtc_sim.correlation.levels import Levels
+from jtc_sim.correlation.scales import compare_scales
 from jtc_sim.experiment.config import Config, Crop, ReferenceSource, Segment
 from jtc_sim.images.reading import ImageFile
 from jtc_sim.images.samples import SAMPLES
@@ -27,6 +29,10 @@ class Inputs:
     position: Shape | None
     objects: Array | None
     levels: Levels
+
+    @cached_property
+    def scale_warnings(self) -> list[str]:
+        return compare_scales(self.scene, self.reference)
 
 
 def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:

@@ -8,11 +8,11 @@ from jtc_sim.correlation.detections import Detection
 from jtc_sim.correlation.methods import PhaseOnly
 from jtc_sim.correlation.scoring import Scoring
 from jtc_sim.experiment.preparation import Setup
-from jtc_sim.schema.threads import Progress
 from jtc_sim.optics.rules import Rule, check_rules
 from jtc_sim.optics.simulation import OpticalRun, Simulator
-from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.arrays import Array, Shape, shape_of
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.threads import Progress
 
 FOUND_WITHIN = 2.0  # pixels from the true position
 _DIGITAL_ROUNDING = 1e-10  # of the largest score
@@ -89,7 +89,7 @@ def _target(setup: Setup, shape: Shape) -> Shape | None:
 def judge(
     setup: Setup, scoring: Scoring | None, run: OpticalRun | None, *, measured: bool = False
 ) -> Outcome:
-    """Read the optical plane, and compare it with the digital one. `measured` light is never ideal."""
+    """Compare the optical plane with the digital one. `measured` light is never ideal."""
     config, size, (top, left) = setup.config, setup.images.reference.shape, setup.origin
     warnings, rules = list(setup.warnings), []
     if scoring is None or run is None:
@@ -131,7 +131,7 @@ def judge(
     )
     if ties:
         warnings.append(f"The peak is not unique: {ties:,} separate placement(s) tie with it.")
-    target, truth = _target(setup, plane.shape), None  # type: ignore[arg-type]
+    target, truth = _target(setup, shape_of(plane)), None
     if target is not None:
         error = float(abs(complex(place[0] - target[0], place[1] - target[1])))
         truth = Truth(target[0] + top, target[1] + left, error, error <= FOUND_WITHIN)

@@ -28,6 +28,7 @@ class Step:
     frame: Plane
     spectrum: Plane
     running_sum: Plane
+    output: Plane
     scores: Array
 
 
@@ -70,6 +71,13 @@ class View:
         gain = self.bench.arm.gain * self.bench.arm.swing**2
         return self._on_camera(np.asarray(sum(s.joint for s in first.spectra.values()) * gain))
 
+    def first_spectrum(self) -> tuple[str, Plane]:
+        """The first pattern's label, and its irradiance on the camera."""
+        (showing,) = next(iter(replace(self._plan, on_chip=False))).showings
+        return showing.label, self._on_camera(
+            self.bench.backend.host(self.bench.irradiance([showing]))
+        )
+
     def output(self, first: FirstPass) -> Plane:
         geometry, second = self.bench.geometry, self.bench.second_pass
         reach = (
@@ -98,14 +106,14 @@ class View:
 
         return self._on_slm(scaled(images.scene), scaled(images.reference))
 
-    def steps(self) -> Iterator[Step]:
-        """One step for each SLM pattern. An on-chip bench is shown as if read out each time."""
+    def steps(self, start: int = 0) -> Iterator[Step]:
+        """One for each SLM pattern from `start`. An on-chip bench is read out after each here."""
         bench, streams = self.bench, self._outcome.setup.streams
         plan = replace(self._plan, on_chip=False)
         seconds = self._run.first_pass.seconds
         gain = bench.sensor.dn_per_irradiance(seconds)
         frames = bench.frames(plan, Metering(seconds), streams)
-        for exposure, frame, first in bench.running_sums(frames, seconds):
+        for exposure, frame, first in islice(bench.running_sums(frames, seconds), start, None):
             (showing,), values = exposure.showings, bench.backend.host(frame)
             yield Step(
                 showing.label,
@@ -113,6 +121,7 @@ class View:
                 self._on_camera(values),
                 self._on_camera((values - bench.correlator.camera.black_level) / gain),
                 self.spectrum(first),
+                self.output(first),
                 bench.read_out(first.spectra, streams),
             )
 
@@ -127,7 +136,7 @@ class View:
             "joint_power_spectrum": self.spectrum(first),
             "output_intensity": self.output(first),
         }
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for name, plane in planes.items():
             arrays |= {name: plane.values, f"{name}_y": plane.y, f"{name}_x": plane.x}
         arrays["optical_y"], arrays["optical_x"] = (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from jtc_sim.correlation.levels import LevelImages
 from jtc_sim.correlation.methods import Linear, PhaseOnly
 from jtc_sim.correlation.metrics import find_peak
-from jtc_sim.correlation.scales import compare_scales
 from jtc_sim.correlation.scoring import Knowledge, Scoring
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.inputs import Inputs, load_inputs
@@ -62,11 +61,7 @@ class Setup:
             )
         levels = config.levels or inputs.levels
         scale_free = levels.count == "exact" and isinstance(config.method, Linear | PhaseOnly)
-        warnings = (
-            []
-            if scale_free or levels.range == "per-frame"
-            else compare_scales(scene, inputs.reference)
-        )
+        warnings = [] if scale_free or levels.range == "per-frame" else inputs.scale_warnings
         images = levels.apply(scene, inputs.reference, inputs.reference_frame)
         down, across = config.search.margins(inputs.reference.shape)
         limits.require_image_size(
@@ -84,7 +79,8 @@ class Setup:
         config = self.config
         if isinstance(config.method, PhaseOnly):
             raise InputError(
-                "method: phase-only is a digital baseline with no optical pass. Choose another method."
+                "method: phase-only is a digital baseline with no optical pass. "
+                "Choose another method."
             )
 
         def locate(scoring: Scoring) -> Shape:

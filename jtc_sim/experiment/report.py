@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import scipy
 
-import jtc_sim
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.outcome import Findings, Outcome
 from jtc_sim.optics.plan import Showing
 from jtc_sim.optics.rules import correlation_time
 from jtc_sim.optics.simulation import OpticalRun
 from jtc_sim.schema.quantities import with_unit
+from jtc_sim.schema.version import VERSION
 
 
 def versions() -> dict[str, str]:
-    return {"jtc-sim": jtc_sim.__version__, "numpy": np.__version__, "scipy": scipy.__version__}
+    return {"jtc-sim": VERSION, "numpy": np.__version__, "scipy": scipy.__version__}
 
 
 def json_safe(value: Any) -> Any:
@@ -98,7 +98,10 @@ def headline(findings: Findings) -> str:
     peak, truth = findings.peak, findings.truth
     place = f"row {peak.row}, column {peak.col}"
     if truth is not None and not truth.found:
-        return f"Target missed: the peak is at {place}, but the target is at row {truth.row}, column {truth.col}"
+        return (
+            f"Target missed: the peak is at {place}, but the target is at row {truth.row}, "
+            f"column {truth.col}"
+        )
     if truth is None and not any(
         (d.row, d.col) == (peak.row, peak.col) for d in findings.detections
     ):
@@ -111,13 +114,19 @@ def verdict(findings: Findings) -> str:
     if digital.same_peak is None:
         return "This is a digital baseline: no light was simulated"
     if digital.same_peak and (digital.max_error or 0) <= 1e-5:
-        return f"Optical and digital agree: same peak, largest difference {digital.max_error or 0:.0e} of the peak"
+        return (
+            "Optical and digital agree: same peak, "
+            f"largest difference {digital.max_error or 0:.0e} of the peak"
+        )
     alike = "" if digital.similarity is None else f" (similarity {digital.similarity:.2f})"
     if digital.same_peak:
         return (
             f"Optical and digital agree on the peak; elsewhere this bench changes the plane{alike}"
         )
-    return f"Optical and digital disagree: the digital peak is at row {digital.peak.row}, column {digital.peak.col}{alike}"
+    return (
+        f"Optical and digital disagree: the digital peak is at row {digital.peak.row}, "
+        f"column {digital.peak.col}{alike}"
+    )
 
 
 def summary(findings: Findings, report: dict[str, Any]) -> str:
@@ -132,7 +141,8 @@ def summary(findings: Findings, report: dict[str, Any]) -> str:
     if len(findings.detections) > 1:
         places = ", ".join(f"({d.row}, {d.col})" for d in findings.detections[:10])
         lines.append(
-            f"{len(findings.detections)} detections: {places}{' …' * (len(findings.detections) > 10)}."
+            f"{len(findings.detections)} detections: "
+            f"{places}{' …' * (len(findings.detections) > 10)}."
         )
     if estimate := report.get("likelihood"):
         lines.append(
@@ -143,13 +153,16 @@ def summary(findings: Findings, report: dict[str, Any]) -> str:
         light = optics["light"]
         lines += [
             f"Camera: exposure {with_unit(optics['exposure'], 's', 3)}, "
-            f"{optics['saturated_fraction']:.1%} of pixels saturated, {optics['empty_fraction']:.1%} empty.",
+            f"{optics['saturated_fraction']:.1%} of pixels saturated, "
+            f"{optics['empty_fraction']:.1%} empty.",
             f"Light, first slice: {with_unit(light['source'], 'W', 3)} from the source, "
             f"{with_unit(light['through_lens'], 'W', 3)} through the lens, "
-            f"{with_unit(light['on_camera'], 'W', 3)} on the camera ({light['photons_per_frame']:.2g} photons).",
+            f"{with_unit(light['on_camera'], 'W', 3)} on the camera "
+            f"({light['photons_per_frame']:.2g} photons).",
         ]
         if optics["correlation_time"]:
             lines.append(
-                f"On the real devices one correlation takes {with_unit(optics['correlation_time'], 's', 3)}."
+                "On the real devices one correlation takes "
+                f"{with_unit(optics['correlation_time'], 's', 3)}."
             )
     return "\n".join(lines + [f"Warning: {warning}" for warning in findings.warnings])

@@ -92,7 +92,7 @@ class Result:
         return stored_arrays(self._live())
 
     def plane(self, name: str) -> Plane:
-        """`input_plane`, `joint_power_spectrum`, `output_intensity` or `optical`, with axes in metres."""
+        """`input_plane`, `joint_power_spectrum`, `output_intensity` or `optical`, with its axes."""
         if f"{name}_y" not in self.arrays:
             known = [key.removesuffix("_y") for key in self.arrays if key.endswith("_y")]
             raise InputError(

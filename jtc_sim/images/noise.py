@@ -177,7 +177,7 @@ class GainChange(Model):
     """In grey values; a number or [low, high]."""
 
     def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
-        gain, offset = rng.uniform(*sorted(self.gain)), rng.uniform(*sorted(self.offset))
+        gain, offset = (rng.uniform(min(span), max(span)) for span in (self.gain, self.offset))
         return _stored_like(gain * scene.values.astype(float) + offset, scene.values)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Picture
@@ -41,8 +41,8 @@ def as_picture(array: Array, name: str) -> Picture:
         if (array == array[..., :1]).all():
             array = array[..., 0]
         else:
-            grey = sum(array[..., band] * _LUMINANCE[band] for band in range(array.shape[2]))
-            array = (grey if array.dtype.kind == "f" else np.rint(grey)).astype(array.dtype)  # type: ignore[attr-defined]
+            grey = np.einsum("rcb,b->rc", array, _LUMINANCE)
+            array = (grey if array.dtype.kind == "f" else np.rint(grey)).astype(array.dtype)
     picture = Picture(array)
     if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
         picture = Picture(np.where(finite, array, 0), finite)
@@ -63,7 +63,7 @@ def _decoding(name: str) -> Iterator[None]:
             "Crop the image or scale it down."
         ) from None
     except Exception as error:  # decoders raise many types for a damaged file
-        detail = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
+        detail = "" if isinstance(error, UnidentifiedImageError) else f" ({error})"
         raise InputError(
             f"{name}: damaged, or not a PNG, TIFF, JPEG, BMP, PGM or .npy image{detail}. "
             "Save it again in one of those formats."
@@ -119,7 +119,7 @@ def _decode(image: Any, data: bytes, frame: int, name: str) -> Array:
                 "Save it as 16-bit grey, or as a 16-bit RGB(A) PNG."
             )
         high = np.asarray(ImageOps.exif_transpose(image)).astype(np.uint16)
-        return high << 8 | _low_bytes(data, frame)
+        return np.asarray(high << 8 | _low_bytes(data, frame))
     sample_format = image.tag_v2.get(339, (1,))[0] if image.format == "TIFF" else 1
     transparent = image.info.get("transparency")
     image = ImageOps.exif_transpose(image)
@@ -138,7 +138,9 @@ def _decode(image: Any, data: bytes, frame: int, name: str) -> Array:
     if image.mode == "I" and tiff_bits <= 16:
         values = values.astype(np.int16 if sample_format == 2 else np.uint16)
     if isinstance(stated_maximum, int):  # Pillow stretches a PGM to its type's full range
-        return np.rint(values * (stated_maximum / np.iinfo(values.dtype).max)).astype(values.dtype)
+        return np.asarray(
+            np.rint(values * (stated_maximum / np.iinfo(values.dtype).max)), values.dtype
+        )
     return values
 
 

@@ -53,7 +53,7 @@ class Backend:
         return self.xp.empty(shape, dtype=self.dtype(is_complex), device=self.device)
 
     def blocks(self, lines: int, length: int) -> list[slice]:
-        """Runs of lines that fit in a CPU's cache, so that several steps cost one trip to memory."""
+        """Runs of lines that fit in cache, so that several steps cost one trip to memory."""
         step = lines if self.device == "cuda" else max(_BLOCK_SAMPLES // length // 8, 1) * 8
         return [slice(start, min(start + step, lines)) for start in range(0, lines, step)]
 
@@ -75,7 +75,7 @@ class Backend:
         return draws[: like.size].reshape(like.shape)
 
     def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
-        return rng.poisson(mean).astype(mean.dtype)
+        return np.asarray(rng.poisson(mean), mean.dtype)
 
 
 @dataclass(frozen=True)

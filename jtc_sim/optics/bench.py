@@ -1,7 +1,7 @@
 """A bench prepared for two image sizes: plan → capture → accumulate → read out."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -125,7 +125,7 @@ class Bench:
                 held[exposure.index] = light
             pixels = self.backend.host(light).ravel()
             if fraction == 0:
-                return pixels.max(keepdims=True)
+                return np.array([pixels.max()])
             count = _METERED_PIXELS // len(plan)
             return (
                 pixels

@@ -118,8 +118,10 @@ def calibrate(frames: Sequence[Array], separations: Sequence[Shape], period: Pai
             or abs(ratios[-1] - ratios[0]) > 0.02
         ):
             raise InputError(
-                f"alignment frame {len(frames) + index + 1} of {len(frames)} does not show the fringes of "
-                "its pattern. Check the frames' order, the exposure, and that the image is not mirrored."
+                f"alignment frame {len(frames) + index + 1} of {len(frames)} does not show the "
+                "fringes of "
+                "its pattern. Check the frames' order, the exposure, "
+                "and that the image is not mirrored."
             )
     ratio = complex(np.mean(ratios))
     turned = (nominal[:, 1] + 1j * nominal[:, 0]) * ratio

@@ -121,7 +121,7 @@ class SquareLawDetector(Device):
         return self.capacity is None and not noisy
 
     def grid(self, order: Pair, samples: Shape, aim: Pair = (0.0, 0.0)) -> Grid:
-        """The pixels, for diffraction orders `order` apart; an ideal camera has `samples` of them."""
+        """The pixels, for orders `order` apart. An ideal camera has `samples` of them."""
         shape = self.shape or samples
         if self.shape is None and self.pitch is not None:
             shape = max(round(order[0] / self.pitch[0]), 1), max(round(order[1] / self.pitch[1]), 1)

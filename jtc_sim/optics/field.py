@@ -30,7 +30,7 @@ class Grid:
     def steps(self) -> Array:
         """The matrix that takes a step in (row, col) to a step in (y, x)."""
         cos, sin = np.cos(self.rotation), np.sin(self.rotation)
-        return np.array([[cos, sin], [-sin, cos]]) * self.pitch
+        return np.asarray(np.array([[cos, sin], [-sin, cos]]) * self.pitch)
 
     def axes(self) -> tuple[Array, Array]:
         """Positions along the grid's own axes."""

@@ -129,7 +129,9 @@ class Placement:
         self, scene: Array | None, reference: Array | None, shape: Shape, dtype: type = float
     ) -> Array:
         """Both images, with their box in the centre of a dark pattern of `shape`."""
-        is_complex = np.iscomplexobj(scene) or np.iscomplexobj(reference)
+        is_complex = any(
+            np.iscomplexobj(image) for image in (scene, reference) if image is not None
+        )
         pattern = np.zeros(shape, np.result_type(dtype, np.complex64) if is_complex else dtype)
         for image, box in zip((scene, reference), self.boxes(shape), strict=True):
             if image is not None:
@@ -152,7 +154,7 @@ class Layout(Model):
     """The two images' places on the SLM. The box round both is centred on the optical axis."""
 
     separation: tuple[_Offset, _Offset] | None = None
-    """The scene's centre minus the reference's, [rows, columns] in SLM pixels. By default chosen."""
+    """The scene's centre minus the reference's, [rows, columns] in pixels; by default chosen."""
 
     def place(
         self,

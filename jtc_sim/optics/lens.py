@@ -58,7 +58,7 @@ class FourierLens(Model):
         return pupil if self.aperture is None else pupil * (y**2 + x**2 <= radius**2)
 
     def transform(self, field: Field, onto: Grid | None = None) -> Field:
-        """The focal-plane field on any grid; by default one diffraction order, sampled like `field`."""
+        """The focal-plane field on any grid; by default one order, with as many samples."""
         start, reach = field.grid, field.wavelength * self.focal_length
         if start.rotation:
             raise InputError("the field in front of a lens must be on an unrotated grid.")

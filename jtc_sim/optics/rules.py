@@ -71,15 +71,18 @@ def _possible(
         else "side by side",
         f"{_clear_separation(geometry)}."
         if placement.images_overlap
-        else "Crop or scale the images down, reduce bench.layout.separation, or use a larger bench.slm.",
+        else "Crop or scale the images down, reduce bench.layout.separation, "
+        "or use a larger bench.slm.",
     )
     kind = survey.kind
     if kind != "complex" and any(isinstance(step, PhaseShift) for step in bench.spectrum):
         kind = "signed"
     remedies = {
         "binary": "",
-        "grey": "Use binary slices (song, likelihood, or morphological with a range of levels), or an SLM with more bits.",
-        "signed": "Use 'subtract' in place of 'phase-shift', or a phase SLM with crossed_polarisers: true.",
+        "grey": "Use binary slices (song, likelihood, or morphological with a range of levels), "
+        "or an SLM with more bits.",
+        "signed": "Use 'subtract' in place of 'phase-shift', "
+        "or a phase SLM with crossed_polarisers: true.",
         "complex": "Set bench.slm.modulation to complex, or use another method.",
     }
     if not bench.slm.can_show("grey") and survey.kind != "binary" and bench.slm.can_show(kind):
@@ -145,7 +148,8 @@ def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
         "Orders are apart",
         "slm",
         not overlapping,
-        f"the {' and the '.join(overlapping)} overlap{'s' * (len(overlapping) == 1)} the read-out window"
+        f"the {' and the '.join(overlapping)} overlap{'s' * (len(overlapping) == 1)} the "
+        "read-out window"
         if overlapping
         else f"separation {list(placement.separation)} pixels",
         "no other order in the window",
@@ -156,7 +160,10 @@ def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
 
     def longer(factor: float) -> str:
         if bench.camera.pitch is None:
-            return f"Use a camera of at least {size_text(tuple(ceil(n * factor) for n in geometry.camera.shape))} pixels."
+            return (
+                "Use a camera of at least "
+                f"{size_text(tuple(ceil(n * factor) for n in geometry.camera.shape))} pixels."
+            )
         return f"Use a focal length of {_at_least(focal_length * factor)}."
 
     # The least stretch of the spectrum that clears both sampling rules.
@@ -194,9 +201,15 @@ def _coverage(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[R
         holders.append(("Second SLM", "second_slm", np.minimum(pixels, bench.output_slm.shape)))
     for name, part, held in holders:
         shares = np.minimum(held / geometry.period, 1)
-        remedy = f"Use one of at least {size_text(tuple(ceil(LEAST_SPECTRUM * n) for n in geometry.period))} pixels"
+        remedy = (
+            "Use one of at least "
+            f"{size_text(tuple(ceil(LEAST_SPECTRUM * n) for n in geometry.period))} pixels"
+        )
         if bench.camera.pitch is not None:
-            remedy += f", or a focal length of {_at_most(bench.lens.focal_length * shares.min() / LEAST_SPECTRUM)}"
+            remedy += (
+                ", or a focal length of "
+                f"{_at_most(bench.lens.focal_length * shares.min() / LEAST_SPECTRUM)}"
+            )
         yield _rule(
             f"{name} holds the spectrum",
             part,
@@ -221,7 +234,8 @@ def _output(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
         (window <= room * (1 + 1e-9)).all(),
         f"the window is {window[0] * 1e3:.2f} × {window[1] * 1e3:.2f} mm",
         f"{room[0] * 1e3:.2f} × {room[1] * 1e3:.2f} mm or less",
-        f"Use a second focal length of {_at_most(focal_length * float(np.min(room / window)))}, or a larger output camera.",
+        f"Use a second focal length of {_at_most(focal_length * float(np.min(room / window)))}, "
+        "or a larger output camera.",
     )
     per_lag = float(np.min(np.divide(geometry.lag, grid.pitch)))
     yield _rule(

@@ -58,10 +58,14 @@ class _Sampler(ABC):
         make_field, dwell = light
         field = make_field()
         kind = "fft" if self._backend.is_complex(field) else "rfft"
-        parts = [self._backend.fft(kind, field[:, columns], self._work[0], 0) for columns in lit_columns]
+        parts = [
+            self._backend.fft(kind, field[:, columns], self._work[0], 0) for columns in lit_columns
+        ]
         return parts if dwell == 1 else [part * dwell**0.5 for part in parts]
 
-    def _add_rows(self, total: Tensor, group: list[list[Tensor]], lit_columns: Columns, rows: slice) -> None:
+    def _add_rows(
+        self, total: Tensor, group: list[list[Tensor]], lit_columns: Columns, rows: slice
+    ) -> None:
         """The second half, squared and added while it is still in cache."""
         backend, (_, width), length = self._backend, self._arm.grid.shape, self._work[1]
         block = backend.empty((rows.stop - rows.start, length), is_complex=True)
@@ -73,7 +77,9 @@ class _Sampler(ABC):
             size *= size
             total[rows, :] += size
 
-    def power(self, lights: Iterable[Light], lit_columns: Columns = (slice(None),), threads: int = 1) -> Tensor:
+    def power(
+        self, lights: Iterable[Light], lit_columns: Columns = (slice(None),), threads: int = 1
+    ) -> Tensor:
         """Σ dwell·|FFT|² on the work grid; for real fields, only the rows of frequency ≥ 0.
 
         Intensities add, never fields. Each row is summed in one order, whatever the threads.

@@ -150,6 +150,5 @@ class SecondPass:
         frame = backend.host(self._sensor.read(light, seconds, rng)) - camera.black_level
         gain = self._sensor.dn_per_irradiance(seconds) * self.arm.gain * self.arm.swing**2
         rows, cols = self._geometry.period  # the inverse DFT's 1/N
-        return np.sqrt(np.maximum(at_lags(frame), 0), dtype=float) * (
-            shown.scale / (gain**0.5 * rows * cols)
-        )
+        amplitude = np.sqrt(np.maximum(at_lags(frame), 0), dtype=float)
+        return np.asarray(amplitude * (shown.scale / (gain**0.5 * rows * cols)))

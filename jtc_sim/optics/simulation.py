@@ -9,7 +9,6 @@ import numpy as np
 
 from jtc_sim.optics.backend import Compute
 from jtc_sim.optics.bench import Bench, FirstPass
-from jtc_sim.schema.threads import Progress
 from jtc_sim.optics.correlator import JointTransformCorrelator
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey
@@ -18,6 +17,7 @@ from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Slices, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.streams import Streams
+from jtc_sim.schema.threads import Progress
 
 # Rounding error follows the zero order Z, not the peak.
 _ROUNDING = {False: 5e-7, True: 4e-15}

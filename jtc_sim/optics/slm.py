@@ -164,18 +164,14 @@ class SpatialLightModulator(Device):
 
     def _mixed(self, values: Tensor, backend: Backend) -> Tensor:
         xp, reach = backend.xp, self.crosstalk_reach
-        kernel = np.exp(
-            -0.5
-            * np.minimum(np.abs(np.arange(-reach, reach + 1)), 40 * self.crosstalk) ** 2
-            / self.crosstalk**2
-        )
+        kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / self.crosstalk) ** 2)
+        weights = (kernel / kernel.sum()).tolist()
         for _ in range(2):  # rows, then columns
             padded = xp.concat([values[:1, :]] * reach + [values] + [values[-1:, :]] * reach)
-            count = values.shape[0]
-            values = sum(
-                weight * padded[start : start + count, :]
-                for start, weight in enumerate((kernel / kernel.sum()).tolist())
-            ).T
+            mixed = xp.zeros_like(values)
+            for start, weight in enumerate(weights):
+                mixed += weight * padded[start : start + values.shape[0], :]
+            values = mixed.T
         return values
 
     def transmission(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:

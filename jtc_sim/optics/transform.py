@@ -45,7 +45,9 @@ def _wrapped_lags(inputs: int, outputs: int) -> Array:
 class _AxisSum:
     """Σₙ x[n]·exp(−2πi·n·(step·j + offset)) along one axis: an FFT if one fits, else a chirp-z."""
 
-    def __init__(self, n: Array, j: Array, step: float, offset: float, axis: int, backend: Backend) -> None:
+    def __init__(
+        self, n: Array, j: Array, step: float, offset: float, axis: int, backend: Backend
+    ) -> None:
         self._axis, self._backend, self._count = axis, backend, len(j)
         frequency = step * j + offset
         lags = _wrapped_lags(len(n), len(j))

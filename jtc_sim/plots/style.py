@@ -84,7 +84,7 @@ def show_scores(axes: Axes, scores: Array, origin: Shape, **style: Any) -> AxesI
     (top, left), (rows, cols) = origin, scores.shape
     extent = left - 0.5, left + cols - 0.5, top + rows - 0.5, top - 0.5
     axes.set(xlabel="column", ylabel="row")
-    aspect = "equal" if 0.2 < rows / cols < 5 else "auto"
+    aspect: Any = "equal" if 0.2 < rows / cols < 5 else "auto"
     return axes.imshow(
         pooled(scores, 170, np.maximum),
         extent=extent,

@@ -60,7 +60,7 @@ class Dimension:
             axes.set(xlabel=self.name, xlim=(-0.5, len(self.values) - 0.5))
             return np.arange(len(self.values))
         unit, size = prefix_for(max(map(abs, self.values)), self.unit)
-        places = np.array(self.values) / size
+        places: Array = np.array(self.values) / size
         axes.set_xlabel(f"{self.name} ({unit})" if unit else self.name)
         if places.min() > 0 and (self.is_log or places.max() > 30 * places.min()):
             axes.set_xscale("log")

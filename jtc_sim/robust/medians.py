@@ -64,6 +64,11 @@ def median_of_medians(
     return _reduce_triples(_power_of_three(array, length, rng)).copy()[()]
 
 
+def _finite_median(values: Array) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if finite.size else np.nan
+
+
 def location_and_scale(
     values: ArrayLike,
     *,
@@ -83,7 +88,7 @@ def location_and_scale(
             return median_of_medians(array, axis=axis, length=length, rng=rng)
         if np.isfinite(array).all():
             return np.median(array, axis=axis)
-        return np.ma.filled(np.ma.median(np.ma.masked_invalid(array), axis=axis), np.nan)
+        return np.apply_along_axis(_finite_median, axis, array)
 
     centre = middle(sample)
     return centre, MAD_TO_SIGMA * middle(np.abs(sample - np.expand_dims(centre, axis)))

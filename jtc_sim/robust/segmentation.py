@@ -71,10 +71,10 @@ class Segmentation:
         for label, box in enumerate(ndimage.find_objects(labels), 1):
             inside = labels[box] == label
             if (area := int(inside.sum())) >= min_area:
-                corner = box[0].start, box[1].start
-                centre = np.argwhere(inside).mean(axis=0) + corner
+                (top, left), (height, width) = (box[0].start, box[1].start), inside.shape
+                row, col = (np.argwhere(inside).mean(axis=0) + np.array([top, left])).tolist()
                 mean = float(self.image[box][inside].mean(dtype=float))
-                regions.append(Region(label, *corner, *inside.shape, area, *centre.tolist(), mean))
+                regions.append(Region(label, top, left, height, width, area, row, col, mean))
         return sorted(regions, key=lambda region: -region.area)
 
 
@@ -107,9 +107,8 @@ def _saturated(frame: Array, saturation: float | None) -> Array:
     at_top = frame == np.fmax.reduce(frame, axis=None)
     count = np.count_nonzero(at_top)
     # A maximum that is most of the frame is its background.
-    return (
-        at_top if max(1, _SHARED_MAXIMUM * frame.size) < count < frame.size / 2 else at_top & False
-    )
+    is_shared = max(1, _SHARED_MAXIMUM * frame.size) < count < frame.size / 2
+    return np.asarray(at_top & is_shared)
 
 
 def _below(frame: Array, mixture: Mixture, log_threshold: float) -> Array:

@@ -36,7 +36,11 @@ def robust_limits(
     if sample.size == 0:
         return 0.0, 1.0
     centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
-    low, high = (float(centre - alpha * sigma), float(centre + alpha * sigma)) if sigma > 0 else (-np.inf, np.inf)
+    low, high = (
+        (float(centre - alpha * sigma), float(centre + alpha * sigma))
+        if sigma > 0
+        else (-np.inf, np.inf)
+    )
     # The frame is searched only if the sample leaves room for its extreme to be the limit.
     low = low if sample.min() <= low else max(low, _extreme(frame, np.minimum))
     high = high if sample.max() >= high else min(high, _extreme(frame, np.maximum))

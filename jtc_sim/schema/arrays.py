@@ -71,7 +71,7 @@ class SlicePair:
     scene: Array
     reference: Array
     weight: float = 1.0
-    channel: Channel = Channel()  # noqa: RUF009 - frozen
+    channel: Channel = Channel()
     label: str = ""
 
 
@@ -96,10 +96,14 @@ class Plane:
 
 def pooled(values: Array, longest: int, reduce: np.ufunc = np.add) -> Array:
     """Shrink to about `longest` samples a side by block means, or by block maxima."""
-    for axis in (0, 1):
-        if values.shape[axis] > longest:
-            starts = np.linspace(0, values.shape[axis], longest + 1).astype(int)
-            values = reduce.reduceat(values, starts[:-1], axis)
-            if reduce is np.add:
-                values = values / np.expand_dims(np.diff(starts), 1 - axis).astype(np.float32)
-    return values
+    for _ in range(2):  # rows, then columns; whole rows combine several times faster than reduceat
+        if len(values) > longest:
+            starts = np.linspace(0, len(values), longest + 1).astype(int)
+            sizes = np.diff(starts)
+            blocks = values[starts[:-1]].astype(np.result_type(values, np.float32), copy=False)
+            for offset in range(1, sizes.max()):
+                rows = np.flatnonzero(sizes > offset)
+                blocks[rows] = reduce(blocks[rows], values[starts[rows] + offset])
+            values = blocks / sizes[:, None].astype(np.float32) if reduce is np.add else blocks
+        values = values.T
+    return np.ascontiguousarray(values)

@@ -46,7 +46,7 @@ class Files:
         if array.dtype.kind not in "biuf":
             raise InputError(f"{stem}: needs an array of real numbers, not of {array.dtype}.")
         if isinstance(array, np.ma.MaskedArray):
-            array = array.astype(float).filled(np.nan)
+            array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
         stream = io.BytesIO()
         np.save(stream, array, allow_pickle=False)
         self.held[f"{stem}.npy"] = stream.getvalue()

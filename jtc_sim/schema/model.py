@@ -72,7 +72,10 @@ class Model(BaseModel):
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in value:
             if key not in valid:
-                details = {"key": key, "remedy": nearest(key, valid)}
+                # Between braces, YAML splits `pitch: 6,4 um` at the comma.
+                is_split = str(key)[:1].isdigit()
+                remedy = "Write a decimal point, not a comma" if is_split else nearest(key, valid)
+                details = {"key": key, "remedy": remedy}
                 raise PydanticCustomError("unknown_key", "unknown key. {remedy}", details)
         return cls.expand(dict(value), files_in(info))
 

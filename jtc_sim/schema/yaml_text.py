@@ -4,8 +4,9 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events, nodes
+from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
 
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError

@@ -76,7 +76,8 @@ def _faults(bench: JointTransformCorrelator, diagonal: float) -> Iterator[Fault]
             needs = f"{part}.aperture" if key == "aberrations" and "aperture" in present else None
             if part == "second_slm" and key in _RANGE_KEYS and bench.camera.capacity:
                 needs = "camera.saturation"  # else the default clip would be charged to it
-            yield Fault(f"{part}.{key}",
+            yield Fault(
+                f"{part}.{key}",
                 {f"bench.{part}.{key}": type(element).model_fields[key].default},
                 needs,
             )
@@ -102,7 +103,8 @@ class Budget:
 
     def summary(self) -> str:
         lines = [
-            f"The whole bench has discrimination {self.discrimination:.3f} and similarity {self.similarity:.2f}.",
+            f"The whole bench has discrimination {self.discrimination:.3f} and similarity "
+            f"{self.similarity:.2f}.",
             "Costs are losses; a negative one is a help. 'removed' is the whole bench against the "
             "bench without it; 'alone' is a flawless bench against one with only it.",
             f"The target stays found, with discrimination {SURVIVES} or more, up to:",
@@ -188,7 +190,9 @@ def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
     def only(*names: str | None) -> Array:
         return without(fault for fault in faults if fault.name not in names)
 
-    rows = [("geometry", math.nan, math.nan, *(np.array([digital, 1.0]) - only()))]
+    rows: list[tuple[Any, ...]] = [
+        ("geometry", math.nan, math.nan, *(np.array([digital, 1.0]) - only()))
+    ]
     for fault in faults:
         removed = without([fault]) - without([])
         rows.append((fault.name, *removed, *(only(fault.needs) - only(fault.needs, fault.name))))

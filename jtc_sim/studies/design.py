@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ class Design:
             return f"No bench with these devices can work. {self.obstacle}"
         best = self.candidates.iloc[0]
         return (
-            f"Best: focal length {best['focal_length']} (second lens {best['second_lens']}), separation "
+            f"Best: focal length {best['focal_length']} (second lens {best['second_lens']}), "
+            "separation "
             f"{best['separation']} pixels, exposure {best['exposure']}. Every rule passes."
         )
 
@@ -70,7 +72,7 @@ class Design:
         if self.experiment is None:
             raise InputError(self.summary())
         path = Path(path)
-        self.experiment.document.portable(f"{path.stem}-inputs").save(path, force=force)
+        self.experiment.document.portable(f"{path.stem}-inputs/").save(path, force=force)
 
 
 def _failed(check: Check) -> list[Rule]:
@@ -101,7 +103,7 @@ def _obstacle(checked: list[tuple[Choices, Check]]) -> str:
     ]
     # Of rules that pull the focal length both ways, show the last lens on one side of the gap.
     choices, failed = next(
-        (a for a, b in zip(nearest, nearest[1:], strict=False) if a[1][0].name != b[1][0].name),
+        (a for a, b in pairwise(nearest) if a[1][0].name != b[1][0].name),
         nearest[-1],
     )
     rule = next((rule for rule in failed if rule.name in always), failed[0])
@@ -109,7 +111,8 @@ def _obstacle(checked: list[tuple[Choices, Check]]) -> str:
         return f"The obstacle is bench.{rule.part}, with every stock lens. {rule}"
     others = {r.part for _, rules in nearest for r in rules}
     return (
-        f"The obstacle is {' with '.join(f'bench.{part}' for part in sorted(others))}: too few pixels for these "
+        f"The obstacle is {' with '.join(f'bench.{part}' for part in sorted(others))}: "
+        "too few pixels for these "
         f"images, so a lens that mends one rule breaks another. At {choices[_FIRST]}: {rule}"
     )
 
@@ -187,7 +190,8 @@ def design(experiment: Experiment | str | Path, *, progress: Progress | None = N
         return Design(
             None,
             table,
-            "The rules pass, but the devices' imperfections lose the target; `jtc-sim budget` ranks them.",
+            "The rules pass, but the devices' imperfections lose the target; "
+            "`jtc-sim budget` ranks them.",
         )
     return Design(
         None,

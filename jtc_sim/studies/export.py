@@ -83,10 +83,7 @@ def _alignment(folder: Path, bench: Bench, streams: Streams) -> Iterator[dict[st
         correlator.source, correlator.slm, correlator.lens, panel, (box, box), backend.in_double()
     )
     sampler = sampler_for(arm, camera, geometry.camera)
-    lights = [
-        sampler.image(centred(pattern, arm.grid.shape))
-        for pattern in patterns
-    ]
+    lights = [sampler.image(centred(pattern, arm.grid.shape)) for pattern in patterns]
     # Two dots are far dimmer than a slice, so they get an exposure of their own.
     sensor = Sensor(
         camera.model_copy(update={"exposure": "auto"}),
@@ -116,7 +113,7 @@ def export(
     force: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Write slm/, camera/, alignment/, the second SLM's frame and manifest.json; return the manifest."""
+    """Write slm/, camera/, alignment/ and the second SLM's frame; return manifest.json's data."""
     experiment, out = as_experiment(experiment), Path(out)
     require_free(out, force=force, marker=MARKER)
     outcome = experiment.evaluate()
@@ -127,7 +124,8 @@ def export(
     warnings = list(outcome.findings.warnings)
     if (slm.gamma or slm.response) and not slm.linearise and run.plan.survey.kind != "binary":
         warnings.append(
-            "The frames do not correct the SLM's response. Set bench.slm.linearise: true if they should."
+            "The frames do not correct the SLM's response. Set bench.slm.linearise: "
+            "true if they should."
         )
     with new_folder(
         out, MARKER, force=force, stale=tuple(path.name for path in out.glob("second_slm*"))

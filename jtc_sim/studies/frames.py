@@ -49,7 +49,8 @@ def _is_image_name(
         raise InputError(f"{out}: give a folder, or a file ending in one of {' '.join(suffixes)}.")
     if count > 1 and suffix not in stacks:
         raise InputError(
-            f"{out}: one file cannot hold {count} frames. Give a folder{', or a .tiff' * bool(stacks)}."
+            f"{out}: one file cannot hold {count} frames. "
+            f"Give a folder{', or a .tiff' * bool(stacks)}."
         )
     return True
 

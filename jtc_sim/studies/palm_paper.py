@@ -69,7 +69,9 @@ def monte_carlo(replications: int, progress: Progress | None = None) -> pd.DataF
     """One row for each study, value of its variable x, and estimator."""
     three = _MEAN, _MEDIAN, _MOM
     shares = np.round(np.arange(0, 0.51, 0.05), 2).tolist()
-    cases = [("size", 3**power, _gaussian, 3**power, three) for power in range(2, 9)]
+    cases: list[tuple[str, float, Draw, int, tuple[str, ...]]] = [
+        ("size", 3**power, _gaussian, 3**power, three) for power in range(2, 9)
+    ]
     cases += [("salt", share, _salted(share), 729, three) for share in [*shares[:-1], 0.47]]
     cases += [("contamination", share, _contaminated(share), 729, three) for share in shares]
     lengths = 81, 100, 130, 170, 210, 242, 243, 300, 400, 500, 620, 728, 729
@@ -99,7 +101,7 @@ def monte_carlo(replications: int, progress: Progress | None = None) -> pd.DataF
 def timings() -> pd.DataFrame:
     """The time of two exact medians, as multiples of the median of medians' time."""
     rows = []
-    for size in 3 ** np.arange(3, 13):
+    for size in [3**power for power in range(3, 13)]:
         # Fresh samples for each call: a repeated one would train the branch predictor.
         samples = (
             Streams()

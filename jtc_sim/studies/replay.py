@@ -49,7 +49,8 @@ def _frames(path: Path, shape: Shape, count: int | None = None) -> Iterator[Arra
         extra, absent = stack.names[count:], _absent_numbers(stack.names, count)
         detail = f"Extra at the end: {_listed(extra)}" if extra else f"Missing: {_listed(absent)}"
         raise InputError(
-            f"{path}: holds {len(stack)} frames ({_listed(stack.names)}), but {count} are needed. {detail}. "
+            f"{path}: holds {len(stack)} frames ({_listed(stack.names)}), but {count} are needed. "
+            f"{detail}. "
             "Give one frame for each exposure in the manifest of `jtc-sim export`."
         )
     for name, picture in stack:
@@ -72,7 +73,8 @@ def _divisor(path: Path, frames: Iterator[Array], bits: int | None) -> int:
         raise InputError(f"{path}: every frame is black. Check the exposure.")
     if len(depths) > 1 or (bits and bits > 8 and depths == {"uint8"}):
         raise InputError(
-            f"{path}: the frames are {' and '.join(sorted(depths))}, but the camera has {bits or 'unlimited'} bits. "
+            f"{path}: the frames are {' and '.join(sorted(depths))}, "
+            f"but the camera has {bits or 'unlimited'} bits. "
             "Save them all at the camera's depth, or set bench.camera.bits."
         )
     if bits is None:
@@ -130,13 +132,17 @@ class Replay:
         compared = self.result.report["replay"]
         lines = [
             self.result.summary(),
-            f"Measured against predicted: similarity {compared['spectrum_similarity'] or 0:.3f} for the "
-            f"summed spectrum and {compared['plane_similarity'] or 0:.3f} for the correlation plane.",
+            "Measured against predicted: "
+            f"similarity {compared['spectrum_similarity'] or 0:.3f} for the "
+            f"summed spectrum and {compared['plane_similarity'] or 0:.3f} for the "
+            "correlation plane.",
         ]
         if fit := compared["calibration"]:
             lines.append(
-                f"Calibration: λf/p = {with_unit(fit['order_spacing'], 'm', 5)} ({fit['scale'] - 1:+.2%}), rotation "
-                f"{np.degrees(fit['rotation']):.3f}°, optical axis on pixel ({fit['centre'][0]:.1f}, {fit['centre'][1]:.1f})."
+                f"Calibration: λf/p = {with_unit(fit['order_spacing'], 'm', 5)} "
+                f"({fit['scale'] - 1:+.2%}), rotation "
+                f"{np.degrees(fit['rotation']):.3f}°, "
+                f"optical axis on pixel ({fit['centre'][0]:.1f}, {fit['centre'][1]:.1f})."
             )
         return "\n".join(lines)
 

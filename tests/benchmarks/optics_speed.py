@@ -16,7 +16,7 @@ from jtc_sim.optics.bench import Metering
 from jtc_sim.optics.plan import Survey
 from jtc_sim.optics.simulation import Simulator
 from jtc_sim.schema.streams import Streams
-from jtc_sim.studies.sweep.trials import run_trial
+from jtc_sim.studies.trials import run_trial
 
 
 def images(size, reference):
@@ -92,7 +92,12 @@ def camera():
     import hcipy
 
     scene, reference = (image == 0 for image in images(256, 64))
-    keys = {"scene": scene, "reference": reference, "method": "linear", "bench": {"camera": {"device": "imx174", "exposure": "1 ms"}}}
+    keys = {
+        "scene": scene,
+        "reference": reference,
+        "method": "linear",
+        "bench": {"camera": {"device": "imx174", "exposure": "1 ms"}},
+    }
     setup = Experiment(**keys).setup()
     slices = setup.scoring(None).slices
     bench = Simulator().prepare(setup.config.bench, Survey.of(slices), setup.config.compute)
@@ -103,7 +108,9 @@ def camera():
 
     pattern = bench.pattern(exposure.showings[0]).astype(float)
     pupil = hcipy.make_uniform_grid(pattern.shape[::-1], 8e-6 * np.array(pattern.shape[::-1]))
-    pixels = hcipy.CartesianGrid(hcipy.RegularCoords([5.86e-6] * 2, [1920, 1200], [-960 * 5.86e-6, -600 * 5.86e-6]))
+    pixels = hcipy.CartesianGrid(
+        hcipy.RegularCoords([5.86e-6] * 2, [1920, 1200], [-960 * 5.86e-6, -600 * 5.86e-6])
+    )
     detector = hcipy.NoisyDetector(pixels, dark_current_rate=4, read_noise=6.8, subsampling=2)
     propagator = hcipy.FraunhoferPropagator(pupil, detector.input_grid, 0.12)
     electrons = 0.7 * 3.187e15 / (pattern.size * 64e-12)  # per second and square metre
@@ -111,12 +118,18 @@ def camera():
 
     def theirs():
         detector.integrate(propagator(wave), 1e-3)
-        return np.clip(np.rint(np.asarray(detector.read_out()) * 4095 / 32000), 0, 4095).reshape(1200, 1920)
+        return np.clip(np.rint(np.asarray(detector.read_out()) * 4095 / 32000), 0, 4095).reshape(
+            1200, 1920
+        )
 
     difference = np.linalg.norm(ours() - theirs()) / np.linalg.norm(ours())
     print(f"  frames differ by {difference:.1%} (noise, and hcipy's two samples a pixel)")
     assert difference < 0.06
-    contenders = {"jtc-sim, one frame": ours, "jtc-sim, whole correlate call": lambda: correlate(**keys), "hcipy, 2× subsampling": theirs}
+    contenders = {
+        "jtc-sim, one frame": ours,
+        "jtc-sim, whole correlate call": lambda: correlate(**keys),
+        "hcipy, 2× subsampling": theirs,
+    }
     show(interleaved(contenders, 7), "jtc-sim, one frame")
 
 
@@ -124,7 +137,8 @@ def first_run(path):
     """Seconds for the first run in a new process, with imports and the schema's set-up left out."""
     code = (
         "import time, sys, scipy.ndimage, matplotlib.cbook; from jtc_sim import Experiment; "
-        "load = lambda: Experiment.from_yaml(sys.argv[1]).with_values({'compute.threads': 1}); load(); "
+        "load = lambda: Experiment.from_yaml(sys.argv[1]).with_values({'compute.threads': 1}); "
+        "load(); "
         "start = time.perf_counter(); load().run(); print(time.perf_counter() - start)"
     )
     return float(subprocess.check_output([sys.executable, "-c", code, path]))
@@ -139,11 +153,15 @@ def reuse():
 
         experiment, workspace = load(), Workspace()
         contenders = {
-            f"{name}: sweep trial": partial(run_trial, experiment.config, experiment.document.files, workspace),
+            f"{name}: sweep trial": partial(
+                run_trial, experiment.config, experiment.document.files, workspace
+            ),
             f"{name}: from_yaml().run(), repeated": lambda load=load: load().run(),
         }
         times = interleaved(contenders, 5 if name == "dmd-bench" else 25)
-        times[f"{name}: the first such run of a process"] = np.median([first_run(examples()[name]) for _ in range(3)])
+        times[f"{name}: the first such run of a process"] = np.median(
+            [first_run(examples()[name]) for _ in range(3)]
+        )
         show(times, f"{name}: sweep trial")
 
 
@@ -152,7 +170,12 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
 
         def command(*arguments):
-            return lambda: subprocess.run([sys.executable, "-m", "jtc_sim", *arguments], cwd=folder, check=True, capture_output=True)
+            return lambda: subprocess.run(
+                [sys.executable, "-m", "jtc_sim", *arguments],
+                cwd=folder,
+                check=True,
+                capture_output=True,
+            )
 
         command("init", "dmd-bench", "--out", "dmd.yaml")()
         contenders = {
@@ -169,13 +192,20 @@ def scaling():
     for size in (256, 512, 1024, 2048, 4096):
         run = optical_pass(*images(size, size // 4), compute={"precision": "single"})
         seconds = interleaved({"": run}, 3)[""]
-        print(f"  {size}²: {1e3 * seconds:8.1f} ms, {1e9 * seconds / (size**2 * math.log2(size**2)):.1f} ns per N log₂ N")
+        print(
+            f"  {size}²: {1e3 * seconds:8.1f} ms, "
+            f"{1e9 * seconds / (size**2 * math.log2(size**2)):.1f} ns per N log₂ N"
+        )
     for precision in ("single", "double"):
         code = (
-            "import jtc_sim, numpy, tempfile; s = numpy.random.default_rng(0).integers(8, size=(3000, 4000), dtype='u1'); "
+            "import jtc_sim, numpy, tempfile; s = numpy.random.default_rng(0).integers(8, "
+            "size=(3000, 4000), dtype='u1'); "
             f"r = jtc_sim.correlate(s, s[:256, :256], compute={{'precision': '{precision}'}})"
         )
-        for label, ending in (("correlate", ""), ("and save", "; d = tempfile.TemporaryDirectory(); r.save(d.name)")):
+        for label, ending in (
+            ("correlate", ""),
+            ("and save", "; d = tempfile.TemporaryDirectory(); r.save(d.name)"),
+        ):
             seconds, megabytes = in_new_process(code + ending)
             print(f"  3000 × 4000, {precision}, {label}: {seconds:.1f} s, {megabytes / 1e3:.2f} GB")
 

@@ -3,12 +3,18 @@
 import os
 import platform
 import sys
+from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent))  # for the tests' helpers
+
+import accuracy
 import optics_speed
 import study_speed
 
 if __name__ == "__main__":
-    known = {b.__name__: b for module in (optics_speed, study_speed) for b in module.BENCHMARKS}
+    known = {
+        b.__name__: b for module in (optics_speed, study_speed, accuracy) for b in module.BENCHMARKS
+    }
     if unknown := set(sys.argv[1:]) - known.keys():
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(known)}")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -26,5 +26,9 @@ def in_new_process(code):
     """The seconds and peak megabytes of a fresh interpreter. Needs a Unix."""
     usage = "; import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", code + usage], check=True, capture_output=True, text=True)
-    return time.perf_counter() - start, int(done.stdout.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e3)
+    done = subprocess.run(
+        [sys.executable, "-c", code + usage], check=True, capture_output=True, text=True
+    )
+    return time.perf_counter() - start, int(done.stdout.split()[-1]) / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )

@@ -22,7 +22,7 @@ from jtc_sim.studies.sweep.runners import Batches, connected, run_locally, run_o
 from jtc_sim.studies.sweep.store import Store, describe, open_store
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.sweep.summary import summarise
-from jtc_sim.studies.sweep.trials import COLUMNS, FLAGS
+from jtc_sim.studies.trials import COLUMNS, FLAGS
 
 __all__ = ["Study", "SweepResult", "sweep"]
 
@@ -40,9 +40,7 @@ class SweepResult:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """One row for each trial. Read when first asked for, since it can be large."""
-        table = pd.read_csv(
-            self.folder / "trials.csv", float_precision="round_trip", dtype={"error": "string"}
-        )
+        table = pd.read_csv(self.folder / "trials.csv", dtype={"error": "string"})
         for key in self.study.keys:  # the file guards text against spreadsheets; this need not
             table[key] = self.summary[key].repeat(self.study.trials).to_numpy()
         return table
@@ -65,7 +63,10 @@ class SweepResult:
         ]
 
     def describe(self) -> str:
-        text = f"{self.study.size:,} trials at {len(self.summary):,} point(s); {self.computed:,} computed now."
+        text = (
+            f"{self.study.size:,} trials at {len(self.summary):,} point(s); "
+            f"{self.computed:,} computed now."
+        )
         if failed := int(self.summary["failed"].sum()):
             text += f"\n{failed:,} failed. One reason: {self.summary['error'].dropna().iloc[0]}"
         return text

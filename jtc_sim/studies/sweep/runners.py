@@ -14,7 +14,7 @@ import numpy as np
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError, import_extra
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.sweep.trials import Batch, Finished, forget, run_batch, run_batch_for
+from jtc_sim.studies.trials import Batch, Finished, follow_parent, forget, run_batch
 
 _BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside anyone's patience
 _LARGEST_BATCH = 200
@@ -47,9 +47,14 @@ class Batches:
 
 def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, None, None]:
     count = max(min(workers or joblib.cpu_count(), batches.count), 1)
-    jobs = (joblib.delayed(run_batch_for)(os.getpid(), batch, batches.held) for batch in batches)
+    jobs = (joblib.delayed(run_batch)(batch, batches.held) for batch in batches)
     try:
-        with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+        with (
+            joblib.parallel_config(
+                "loky", inner_max_num_threads=1, initializer=follow_parent, initargs=(os.getpid(),)
+            ),
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings(
                 "ignore", module="joblib"
             )  # it remarks on batches that Ctrl-C drops
@@ -74,7 +79,8 @@ def connected(client: Any) -> Iterator[Any]:
         opened = distributed.Client(client, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"--scheduler {client}: cannot connect ({error}). Give the address that `dask scheduler` prints."
+            f"--scheduler {client}: cannot connect ({error}). "
+            "Give the address that `dask scheduler` prints."
         ) from None
     with opened:
         yield opened

@@ -16,7 +16,7 @@ from jtc_sim.experiment.report import versions
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.outputs import new_file, new_folder
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.sweep.trials import COLUMNS
+from jtc_sim.studies.trials import COLUMNS
 
 MARKER = "sweep.json"
 
@@ -50,7 +50,8 @@ def _require_same(study: Study, folder: Path) -> None:
         raise InputError(f"{folder / MARKER}: is damaged ({error}). Give a new folder.") from None
     if not same:
         raise InputError(
-            f"{folder} holds a sweep {'of a different config' if same_files else 'with different input files'}. "
+            f"{folder} holds a sweep "
+            f"{'of a different config' if same_files else 'with different input files'}. "
             f"Give a new folder, or resume that sweep from {folder / 'config.yaml'}."
         )
 
@@ -61,7 +62,8 @@ class Store:
         columns = ", ".join(COLUMNS)
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute(
-            f"CREATE TABLE IF NOT EXISTS trials (point, trial, {columns}, PRIMARY KEY (point, trial)) WITHOUT ROWID"
+            f"CREATE TABLE IF NOT EXISTS trials (point, trial, {columns}, PRIMARY KEY (point, "
+            "trial)) WITHOUT ROWID"
         )
 
     def add(self, rows: list[tuple[Any, ...]]) -> None:

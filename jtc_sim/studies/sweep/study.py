@@ -24,10 +24,9 @@ from jtc_sim.schema.quantities import Quantity, split_number, with_unit
 Cell = float | int | str | bool | None
 
 
-def _unit_in(annotation: Any) -> str:
-    if isinstance(annotation, Quantity):
-        return annotation.unit
-    return next((unit for part in get_args(annotation) if (unit := _unit_in(part))), "")
+def _unit_in(*annotations: Any) -> str:
+    units = (a.unit if isinstance(a, Quantity) else _unit_in(*get_args(a)) for a in annotations)
+    return next(filter(None, units), "")
 
 
 def _resolved(config: Config, key: str) -> tuple[Any, str]:
@@ -38,7 +37,7 @@ def _resolved(config: Config, key: str) -> tuple[Any, str]:
         if isinstance(value, tuple) and len(value) == 1 and not part.isdecimal():
             value = value[0]
         if isinstance(value, BaseModel) and (field := type(value).model_fields.get(part)):
-            value, unit = getattr(value, part), _unit_in(tuple[(field.annotation, *field.metadata)])  # type: ignore[misc]
+            value, unit = getattr(value, part), _unit_in(field.annotation, *field.metadata)
         elif isinstance(value, tuple) and part.isdecimal() and "aberrations" not in key:
             value = value[int(part)]
         else:
@@ -75,7 +74,8 @@ class Study:
         self.experiment, self._document = experiment, experiment.document
         if (sweep := experiment.config.sweep) is None:
             raise InputError(
-                f"{self._document.locate(())}has no 'sweep:' block. `jtc-sim init sweep-noise` prints an example."
+                f"{self._document.locate(())}has no 'sweep:' block. "
+                "`jtc-sim init sweep-noise` prints an example."
             )
         self.trials, self.keys = sweep.trials, list(sweep.over)
         self._base = self._document.with_values({"sweep": None})
@@ -86,7 +86,8 @@ class Study:
             raise self._error(
                 (),
                 f"{math.prod(self.shape):,} points and {self.size:,} trials are past the limit of "
-                f"{limits.SWEEP_POINTS:,} points or {limits.SWEEP_TRIALS:,} trials. Split the sweep.",
+                f"{limits.SWEEP_POINTS:,} points or {limits.SWEEP_TRIALS:,} trials. "
+                "Split the sweep.",
             )
         self.files = self._base.files
         self._units: dict[str, str] = {}

@@ -6,7 +6,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 from jtc_sim.studies.sweep.store import Store
-from jtc_sim.studies.sweep.trials import MEANS
+from jtc_sim.studies.trials import MEANS
 
 _Z = 1.959963984540054
 _RANGES = {

@@ -1,4 +1,7 @@
-"""What a worker does: run a batch of trials at one point. It needs no file system."""
+"""What a worker does: run a batch of trials at one point. It needs no file system.
+
+It lives outside the sweep package so that a worker starts without pandas and matplotlib.
+"""
 
 import os
 import signal
@@ -107,16 +110,14 @@ def forget() -> None:
     _worker.__dict__.clear()
 
 
-def run_batch_for(parent: int, batch: Batch, held: dict[str, Array]) -> Finished:
-    """In a local worker, which leaves Ctrl-C to its parent and exits if the parent is killed."""
+def follow_parent(parent: int) -> None:
+    """Start a local worker: it leaves Ctrl-C to its parent, and exits if the parent is killed."""
 
     def watch() -> None:
-        first_parent = os.getppid()
-        while os.getppid() == first_parent:
+        while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    if os.getpid() != parent and not hasattr(_worker, "sweep"):
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
         threading.Thread(target=watch, daemon=True).start()
-    return run_batch(batch, held)

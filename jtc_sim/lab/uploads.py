@@ -1,0 +1,87 @@
+"""A visitor's own image, made small enough to stay live."""
+
+import base64
+import binascii
+import io
+
+import numpy as np
+from PIL import Image
+
+from jtc_sim.experiment import Experiment
+from jtc_sim.experiment.document import Document
+from jtc_sim.images.reading import ImageFile
+from jtc_sim.lab.controls import NEW_SCENE
+from jtc_sim.schema.arrays import Array, Picture, size_text
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
+
+MOST_BYTES = 30_000_000
+LONGEST_SIDE = 320
+_SMALLEST_SIDE = 8
+
+
+def _scaled(picture: Picture) -> Array:
+    values, factor = picture.with_nan(), LONGEST_SIDE / max(picture.shape)
+    if factor >= 1:
+        return values
+    size = max(round(factor * picture.shape[1]), 1), max(round(factor * picture.shape[0]), 1)
+    small = np.asarray(
+        Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.BOX)
+    )
+    return small if values.dtype.kind == "f" else np.rint(small).astype(values.dtype)
+
+
+def _busiest_box(values: Array) -> dict[str, int]:
+    height, width = (max(length // 5, 4) for length in values.shape)
+    rows, cols = (
+        range(0, length - part + 1, part // 2)
+        for length, part in zip(values.shape, (height, width), strict=True)
+    )
+    filled = np.nan_to_num(values.astype(float))
+    row, col = max(
+        ((r, c) for r in rows for c in cols),
+        key=lambda at: filled[at[0] :, at[1] :][:height, :width].std(),
+    )
+    return {"row": row, "col": col, "height": height, "width": width}
+
+
+def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experiment, str]:
+    """The experiment on an uploaded scene, and what to tell the visitor. `name` is only shown."""
+    name = name[:80]
+    try:
+        data = base64.b64decode(encoded)
+    except binascii.Error:
+        raise InputError(f"{name}: did not arrive whole. Upload it again.") from None
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{name}: is larger than {MOST_BYTES // 10**6} MB. Save a smaller copy.")
+    file = ImageFile(data, name)
+    picture = file.page(0)
+    values = _scaled(picture)
+    if min(values.shape) < _SMALLEST_SIDE:
+        raise InputError(
+            f"{name}: at {size_text(picture.shape)} pixels it is too small or too narrow to search."
+        )
+    files = Files(None, dict(experiment.document.files.held))
+    if values.dtype in (np.uint8, np.uint16):
+        stream, held_as = io.BytesIO(), "scene.png"
+        Image.fromarray(values).save(stream, "PNG")
+        files.held[held_as] = stream.getvalue()
+    else:
+        held_as = files.hold_array("scene", values)
+    changes = NEW_SCENE | {
+        "scene": held_as,
+        "noise": None,
+        "reference": {"crop": _busiest_box(values)},
+    }
+    notes = [
+        f"Loaded {name}" + (f", the first of its {len(file)} pages." if len(file) > 1 else ".")
+    ]
+    if values.shape != picture.shape:
+        notes.append(
+            f"It was scaled down from {size_text(picture.shape)} to "
+            f"{size_text(values.shape)} pixels."
+        )
+    notes.append("Drag a box on the scene to choose the reference.")
+    return Experiment(Document(experiment.document.written, files).with_values(changes)), " ".join(
+        notes
+    )

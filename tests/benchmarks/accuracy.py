@@ -1,0 +1,58 @@
+"""The rates that the docs quote. The tests hold the same trials to thresholds."""
+
+import numpy as np
+from benches import DMD
+from photographs import NAMES, detection_rate, likelihood_hit_rates, rotated_disc
+
+from jtc_sim import Experiment, correlate
+
+
+def detections():
+    """The share of scenes with exactly the right detections."""
+    noise = {"kind": "substitutive", "snr": 0.13, "values": 256}
+    for name, bench in (("ideal", None), ("DMD", DMD)):
+        alone = [
+            [
+                (d.row, d.col)
+                for d in Experiment(noise=noise, bench=bench, trial=trial).run().detections
+            ]
+            == [(146, 26)]
+            for trial in range(20)
+        ]
+        print(f"  {name}: three targets, clean: {detection_rate(3, 100, bench=bench):.0%} of 100")
+        print(
+            f"  {name}: half substituted: "
+            f"{detection_rate(3, 100, substituted=0.5, bench=bench):.0%} of 100"
+        )
+        print(f"  {name}: no target: {detection_rate(0, 200, bench=bench):.1%} of 200")
+        print(f"  {name}: two objects at SNR 0.13: {sum(alone)} of 20", flush=True)
+
+
+def likelihood():
+    """Hit rates on 500 crops of the coins, p = 0.95."""
+    for ratio in (0.5, 2.0):
+        print(f"  P ∝ {ratio}^level: {likelihood_hit_rates(ratio, 500)}")
+
+
+def rotation():
+    """Ten discs at every 15°, against plain SONG on the same discs unrotated."""
+    rng, results, plain = np.random.default_rng(3), [], []
+    for name in NAMES:
+        for angle in range(0, 360, 15):
+            scene, reference, place = rotated_disc(name, angle, rng)
+            results.append(
+                correlate(
+                    scene, reference, method="rotation-tolerant", true_position=place
+                ).findings
+            )
+            scene, reference, place = rotated_disc(name, 0, rng)
+            plain.append(correlate(scene, reference, true_position=place).findings)
+    for label, found in (("rotation-tolerant", results), ("plain SONG, unrotated", plain)):
+        mean = np.mean([f.metrics.discrimination for f in found])
+        print(
+            f"  {label}: {sum(f.truth.found for f in found)} of {len(found)} found, "
+            f"discrimination {mean:.2f}"
+        )
+
+
+BENCHMARKS = (detections, likelihood, rotation)

@@ -1,0 +1,226 @@
+"""design, budget, export and replay."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from benches import SMALL, planted
+from PIL import Image
+
+from jtc_sim import Experiment, InputError, Result, budget, design, export, read_image, replay
+from jtc_sim.optics.calibration import find_fringes
+from jtc_sim.optics.catalogue import catalogue
+
+SCENE, _ = planted(shape=(80, 96))
+CROP = {"crop": {"row": 40, "col": 55, "height": 30, "width": 30}}
+
+
+def bench(**changes):
+    return Experiment(scene=SCENE, reference=CROP, bench=SMALL).with_values(
+        {f"bench.{key}": value for key, value in changes.items()}
+    )
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export") / "out"
+    return folder, export(bench(), folder)
+
+
+def assert_designs_a_working_bench(experiment):
+    chosen = design(experiment)
+    assert chosen.experiment.check().passed
+    assert chosen.experiment.run().truth.found
+    assert (
+        chosen.candidates["discrimination"].is_monotonic_decreasing
+        or not chosen.candidates["found"].all()
+    )
+    return chosen
+
+
+def test_design_mends_a_failing_bench_and_writes_a_config_that_runs(tmp_path, cli):
+    chosen = assert_designs_a_working_bench(
+        bench(
+            **{
+                "lens.focal_length": "5 mm",
+                "output_camera": {"pitch": "3.45 um", "shape": [300, 300]},
+            }
+        )
+    )
+    assert chosen.experiment.config.bench.camera.exposure != "auto"
+    chosen.save(tmp_path / "sub/best.yaml")
+    assert cli("check", "sub/best.yaml").status == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"slm.shape": [60, 60]}, "obstacle is bench.slm"),
+        ({"camera.shape": [40, 40]}, "obstacle is bench.camera"),
+        ({"second_slm": "dlp7000"}, "obstacle is bench.second_slm"),
+        ({"lens.aberrations": {7: 60}}, "imperfections lose the target"),
+    ],
+)
+def test_design_names_the_obstacle(changes, reason):
+    chosen = design(bench(**changes))
+    assert chosen.experiment is None
+    assert reason in chosen.summary()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("camera", catalogue("cameras"))
+@pytest.mark.parametrize("slm", catalogue("slms"))
+def test_design_serves_every_catalogue_pair(slm, camera):
+    noise = {"kind": "substitutive", "snr": 0.3, "values": 256}
+    assert_designs_a_working_bench(Experiment(noise=noise, bench={"slm": slm, "camera": camera}))
+
+
+@pytest.mark.parametrize(
+    ("changes", "culprit"),
+    [
+        ({"lens.defocus": "8 mm"}, "lens.defocus"),
+        ({"camera.rotation": "1 deg"}, "camera.rotation"),
+        ({"camera.read_noise": 60000}, "camera.read_noise"),
+        ({"camera.exposure": "20 s"}, "camera.saturation"),
+    ],
+)
+def test_budget_ranks_a_planted_fault_first(changes, culprit):
+    costs = budget(bench(**changes), tolerances=False).imperfections
+    assert costs["imperfection"][0] == culprit
+    assert costs["discrimination_removed"][0] > 0.05
+
+
+def test_budgets_tolerances_are_where_detection_ends(cli, tmp_path):
+    bench().document.portable().save(tmp_path / "bench.yaml")
+    assert "bench.camera.rotation: " in cli("budget", "bench.yaml", "--out", "budget").out
+    assert (tmp_path / "budget/budget.png").exists()
+    limits = np.genfromtxt(
+        tmp_path / "budget/tolerances.csv", delimiter=",", skip_header=1, usecols=1
+    )
+    for key, limit in zip(("lens.defocus", "camera.rotation"), limits, strict=False):
+        assert bench(**{key: limit}).run().truth.found
+        beyond = bench(**{key: 1.5 * limit}).run()
+        assert not beyond.truth.found or beyond.metrics.discrimination < 0.5
+
+
+def test_exported_frames_are_native_and_in_order(exported):
+    folder, manifest = exported
+    assert manifest == json.loads((folder / "manifest.json").read_text())
+    for level, entry in enumerate(manifest["frames"]):
+        image = Image.open(folder / entry["patterns"][0]["file"])
+        assert (image.mode, image.size) == ("1", (300, 140))
+        assert (
+            np.asarray(image).sum() == (level == SCENE).sum() + (SCENE[40:70, 55:85] == level).sum()
+        )
+        assert read_image(folder / entry["camera"]).max() == 4095
+    assert read_image(folder / "second_slm.png").shape == (400, 560)
+    assert [
+        np.asarray(Image.open(folder / entry["file"])).sum() for entry in manifest["alignment"]
+    ] == [18] * 6
+
+
+def test_a_linearised_slm_exports_its_inverse_response(tmp_path):
+    experiment = bench(slm={"bits": 8, "gamma": 2, "linearise": True}).with_values(
+        {"method": "linear"}
+    )
+    export(experiment, tmp_path / "out")
+    assert (
+        np.unique(read_image(tmp_path / "out/slm/0000.png")).tolist()
+        == np.rint(255 * np.sqrt(np.arange(4) / 3)).tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"accumulate": "on-chip", "spectrum": "subtract", "camera.black_level": 20}, None],
+)
+def test_replaying_the_exported_frames_gives_the_result_of_run(tmp_path, changes):
+    experiment = Experiment(scene=SCENE, reference=CROP) if changes is None else bench(**changes)
+    export(experiment, tmp_path / "out")
+    expected = experiment.run().optical
+    np.testing.assert_allclose(
+        replay(experiment, tmp_path / "out/camera").result.optical,
+        expected,
+        atol=1e-5 * expected.max(),
+    )
+
+
+def test_a_stack_with_12_bits_at_the_top_and_dark_frames(exported, tmp_path, rng, cli):
+    dark = rng.integers(40, size=(400, 560)).astype(np.uint16)
+    frames = [
+        np.minimum(read_image(path), 4000) for path in sorted((exported[0] / "camera").iterdir())
+    ]
+    for name, pages in (
+        ("plain.tif", frames),
+        ("shifted.tif", [(frame + dark) << 4 for frame in frames]),
+        ("dark.tif", [dark << 4] * 2),
+    ):
+        Image.fromarray(pages[0]).save(
+            name, save_all=True, append_images=[Image.fromarray(page) for page in pages[1:]]
+        )
+    ran = cli(
+        "replay",
+        exported[0] / "config.yaml",
+        "shifted.tif",
+        "--dark",
+        "dark.tif",
+        "--out",
+        "replayed",
+        "--json",
+    )
+    assert json.loads(ran.out)["replay"]["bit_shift"] == 4
+    np.testing.assert_array_equal(
+        Result.load("replayed").optical, replay(bench(), "plain.tif").result.optical
+    )
+    assert {"second_slm.png", "comparison.png"} <= {
+        path.name for path in (tmp_path / "replayed").iterdir()
+    }
+
+
+@pytest.mark.parametrize("slm", [SMALL["slm"], {"pitch": "7.56 um"}])
+@pytest.mark.parametrize(("scale", "degrees", "shift"), [(1.02, 1, (9, -12)), (0.98, -1, (0, 15))])
+def test_calibration_recovers_hidden_errors(tmp_path, slm, scale, degrees, shift):
+    hidden = {
+        "lens.focal_length": 0.04 * scale,
+        "camera.rotation": f"{degrees} deg",
+        "camera.shift": np.multiply(shift, 5.86e-6),
+    }
+    export(bench(slm=slm, **hidden), tmp_path / "real")
+    assert not replay(bench(slm=slm), tmp_path / "real/camera").result.truth.found
+    replayed = replay(
+        bench(slm=slm), tmp_path / "real/camera", calibration=tmp_path / "real/alignment/camera"
+    )
+    assert replayed.calibration.scale == pytest.approx(scale, abs=0.002)
+    assert np.degrees(replayed.calibration.rotation) == pytest.approx(degrees, abs=0.05)
+    assert replayed.calibration.centre == pytest.approx((200 - shift[0], 280 - shift[1]), abs=1)
+    assert replayed.result.truth.error == 0
+    assert replayed.result.report["replay"]["spectrum_similarity"] > 0.98
+
+
+def test_fringes_are_found_under_uneven_light_and_noise(rng):
+    y, x = np.indices((200, 210))
+    frame = (1 + 0.3 * np.cos(2 * np.pi * (-40.3 * y / 200 + 26.8 * x / 210))) * (
+        100 + x
+    ) + rng.normal(0, 10, y.shape)
+    fringes = find_fringes(frame)
+    assert fringes.bins == (-40, 27)
+    assert fringes.cycles == pytest.approx((-40.3, 26.8), abs=0.01)
+
+
+def test_missing_extra_and_wrongly_sized_frames_are_named(exported, tmp_path):
+    frames = shutil.copytree(exported[0] / "camera", tmp_path / "frames")
+    shutil.copy(frames / "0000.png", frames / "0009.png")
+    with pytest.raises(InputError, match="Extra at the end: 0009"):
+        replay(bench(), frames)
+    (frames / "0009.png").unlink()
+    (frames / "0002.png").unlink()
+    with pytest.raises(InputError, match="Missing: 0002"):
+        replay(bench(), frames)
+    Image.fromarray(np.ones((9, 9), np.uint16)).save(frames / "0002.png")
+    with pytest.raises(InputError, match="frame 0002 is 9 × 9 pixels"):
+        replay(bench(), frames)
+    alignment = shutil.copytree(exported[0] / "alignment/camera", tmp_path / "alignment")
+    shutil.copy(alignment / "0.png", alignment / "5.png")
+    with pytest.raises(InputError, match="alignment frame 6 of 6"):
+        replay(bench(), exported[0] / "camera", calibration=alignment)
