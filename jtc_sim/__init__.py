@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from jtc_sim.experiment import Workspace as Workspace
     from jtc_sim.experiment import correlate as correlate
     from jtc_sim.images.reading import read_image as read_image
+    from jtc_sim.images.thermal import thermal_scene as thermal_scene
     from jtc_sim.optics import Field as Field
     from jtc_sim.optics import FourierLens as FourierLens
     from jtc_sim.optics import Grid as Grid
@@ -38,6 +39,7 @@ _HOMES = {
     "Workspace": "experiment",
     "correlate": "experiment",
     "read_image": "images.reading",
+    "thermal_scene": "images.thermal",
     "Field": "optics",
     "FourierLens": "optics",
     "Grid": "optics",

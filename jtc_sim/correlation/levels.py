@@ -28,7 +28,7 @@ def quantise(values: Array, count: int, limits: Range) -> Array:
         return np.asarray(table[values])
     low, high = limits
     levels = np.floor(count * (values.astype(float) - low) / (high - low))
-    return np.clip(levels, 0, count - 1).astype(np.uint8 if count <= 256 else np.uint16)
+    return np.asarray(np.clip(levels, 0, count - 1), np.uint8 if count <= 256 else np.uint16)
 
 
 @dataclass(frozen=True)

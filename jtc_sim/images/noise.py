@@ -69,6 +69,8 @@ class Distribution(Model):
     def _histogram(self) -> tuple[Array, Array]:
         table = np.array(self.histogram)
         if table.shape[1] == 2 and len(table) > 1:
+            if len(np.unique(table[:, 0])) < len(table):
+                raise ValueError("lists a value twice. If its commas are decimal marks, use points")
             return table[:, 0], table[:, 1]
         if min(table.shape) > 1:
             raise ValueError("a histogram is one row or column of weights, or [value, weight] rows")

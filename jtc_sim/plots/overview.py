@@ -189,6 +189,8 @@ def overview(arrays: Arrays, report: Report, headline: str, verdict: str) -> Fig
     _scores(panels[3], arrays["optical"], report["peak"], report, "5  Optical")
     _scores(panels[4], arrays["digital"], report["digital"]["peak"], report, "6  Digital")
     _difference(panels[5], arrays, report)
+    for axes in panels[4:6]:
+        axes.set_ylabel("")
     show_find(panels[6], arrays, report)
     _title(panels[6], "8  The find, on the scene")
     return figure

@@ -190,12 +190,22 @@ class Study:
         config = experiment.config
         for key in self.keys:
             self._units[key] = self._units.get(key) or _resolved(config, key)[1]
-        dump = config.model_dump(mode="json", exclude={"trial": True, "compute": {"threads"}})
+        # Defaults are left out, so that a key added later does not disown stored sweeps.
+        dump = config.model_dump(
+            mode="json", exclude={"trial": True, "compute": True}, exclude_defaults=True
+        )
+        dump["kinds"] = [
+            config.method.name,
+            *(step.kind for step in (*config.noise, *config.bench.spectrum)),
+        ]
+        dump["compute"] = [config.compute.precision, config.compute.backend]
         by_content = map_leaves(
             dump, lambda v, _: self._hashes.get(v, v) if isinstance(v, str) else v
         )
         self._digest.update(
-            json.dumps([self.keys, by_content, config.bench.output_lens.focal_length]).encode()
+            json.dumps(
+                [self.keys, by_content, config.bench.output_lens.focal_length], sort_keys=True
+            ).encode()
         )
         return Point(
             experiment.document.written,
