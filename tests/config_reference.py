@@ -42,7 +42,8 @@ def describe(field):
     if not default and field.default not in (None, (), {}) and not isinstance(field.default, Model):
         unit = next((q.unit for q in found if isinstance(q, Quantity)), None)
         is_quantity = unit and isinstance(field.default, float)
-        default = f"`{with_unit(field.default, unit) if is_quantity else json.dumps(field.default).strip(chr(34))}`"
+        text = with_unit(field.default, unit) if is_quantity else json.dumps(field.default)
+        default = "`" + text.strip('"') + "`"
     return models, ", ".join(dict.fromkeys(takes)), default
 
 

@@ -12,6 +12,7 @@ from jtc_sim.schema.version import VERSION
 app = typer.Typer(
     help="Simulate an optical joint transform correlator. Start with: jtc-sim run",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -82,7 +82,7 @@ def segment(
     from jtc_sim.studies.frames import segment_files
 
     with progress_bar("Frames") as progress:
-        frames, regions = segment_files(
+        frames, areas = segment_files(
             source,
             out,
             min_area=min_area,
@@ -96,4 +96,5 @@ def segment(
             estimator=estimator.value,
             rng=seed,
         )
-    print(f"Found {regions} region(s) in {frames} frame(s); saved in {out}")
+    largest = f", the largest of {max(areas):,} pixel(s)" if areas else ""
+    print(f"Found {len(areas)} region(s) in {frames} frame(s){largest}; saved in {out}")

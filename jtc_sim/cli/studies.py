@@ -57,6 +57,9 @@ def sweep(
     from jtc_sim.studies.sweep import sweep as run
 
     experiment = configured(config, settings)
+    swept_keys = experiment.config.sweep.over if experiment.config.sweep else {}
+    for key in swept_keys.keys() & set(experiment.document.edited):
+        raise InputError(f"--set {key}: the sweep sets this key. Use --set 'sweep.over.{key}=[…]'.")
     if workers is not None and scheduler is not None:
         raise InputError("give --workers or --scheduler, not both.")
     if dry_run:

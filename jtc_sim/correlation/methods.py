@@ -131,7 +131,21 @@ class Weighted(Model):
 
         counts = self.matrix in ("song", "band")
         counting = Counting(1.0, images.reference.samples().size) if counts else None
-        return Scoring(Slices(pairs), pixelwise(images, weight), counting, counts)
+        warnings: tuple[str, ...] = ()
+        gaps = np.diff(levels.astype(float))
+        if (
+            self.matrix == "band"
+            and images.count is None
+            and (gaps > self.tolerance).all()
+            and gaps.size
+        ):
+            warnings = (
+                "The images are compared by value, "
+                f"and the reference's values are {gaps.min():g} or more "
+                f"apart, so a tolerance of {self.tolerance:g} reaches no other level. Raise it, "
+                "or give levels a range.",
+            )
+        return Scoring(Slices(pairs), pixelwise(images, weight), counting, counts, warnings)
 
 
 class PhaseOnly(Model):

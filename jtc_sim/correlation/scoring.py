@@ -29,6 +29,7 @@ class Scoring:
     """The score of one placement, worked out with no slices and no transform."""
     counting: Counting | None = None
     whole_numbers: bool = False
+    warnings: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
 
 

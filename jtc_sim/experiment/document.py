@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from jtc_sim.experiment.config import FORMAT, Config
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.files import Files, read_bytes
+from jtc_sim.schema.files import Files, beside, read_bytes
 from jtc_sim.schema.model import KeyPath, dotted, first_problem
 from jtc_sim.schema.outputs import new_file, require_free
 from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
@@ -42,6 +43,8 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
     is_image = key in _IMAGE_KEYS and not (path[0] == "sweep" and isinstance(path[-1], str))
     if isinstance(value, np.generic):
         return value.item()
+    if is_image and hasattr(value, "getbands"):  # its array would lack palette and orientation
+        raise InputError(f"{dotted(path)}: give a Pillow image's path, or an array of its values.")
     if hasattr(value, "__array__") or (is_image and isinstance(value, list)):
         try:
             array = np.asanyarray(value)
@@ -124,6 +127,9 @@ class Document:
                 raise InputError(
                     f"'{key:.80}' is not a dotted key such as bench.lens.focal_length."
                 )
+            if parts[:2] == ["sweep", "over"] and len(parts) > 2:  # its own keys hold dots
+                end = -1 if parts[-1] in ("from", "to", "steps", "scale") else len(parts)
+                parts = [*parts[:2], ".".join(parts[2:end]), *parts[end:]]
             written = _assign(written, parts, plain(value, files, tuple(parts)), "", key)
         return replace(self, written=written, files=files, edited=(*self.edited, *changes))
 
@@ -158,8 +164,19 @@ class Document:
                 while f"{prefix}{name}".casefold() in map(str.casefold, held):
                     name = f"{len(held)}-{name}"
                 names[value] = f"{prefix}{name}"
-                held[names[value]] = self.files.held[value]
+                held[names[value]] = data = self.files.held[value]
+                if value.lower().endswith((".yaml", ".yml")) and b"response" in data.replace(
+                    b"\0", b""
+                ):
+                    device = map_leaves(load_yaml(data, value), partial(rename_beside, value))
+                    held[names[value]] = dump_yaml(device).encode()
             return names[value]
+
+        def rename_beside(device: str, value: Any, key: str) -> Any:
+            """A device file's response curve goes with it, into the same folder."""
+            if key != "response" or not isinstance(value, str):
+                return value
+            return PureWindowsPath(rename(beside(device, value), key)).name
 
         written = {"format": FORMAT} | map_leaves(self.written, rename)
         return Document(written, Files(None, held))

@@ -100,7 +100,7 @@ def judge(
             digitally.correlate_digitally(setup.images, scoring, run.bench.threads),
         )
         rules = check_rules(config.bench, run.bench.geometry, run.plan.survey)
-        warnings += [str(rule) for rule in rules if not rule.passed]
+        warnings += [*scoring.warnings, *(str(rule) for rule in rules if not rule.passed)]
     exact = config.bench.is_ideal and not measured and all(rule.passed for rule in rules)
     digital_rounding = _DIGITAL_ROUNDING * max(float(digital.max()), -float(digital.min()))
     rounding = min(run.rounding, 1e-5 * abs(float(plane.max()))) if run and exact else 0.0

@@ -102,6 +102,10 @@ class Result:
 
     def steps(self) -> Iterator[Step]:
         """The planes slice by slice."""
+        if self.outcome.measured if self.outcome else "replay" in self.report:
+            raise InputError(
+                "a replayed result keeps only the sum of its frames, so it has no steps."
+            )
         return View(self._live()).steps()
 
     def summary(self) -> str:
@@ -122,6 +126,8 @@ class Result:
         """Write a GIF in which the peak grows slice by slice."""
         from jtc_sim.plots.animation import write_animation
 
+        if Path(path).suffix.lower() != ".gif":
+            raise InputError(f"{path}: the animation is a GIF. Give a name that ends in .gif.")
         steps = ((s.label, s.slm, s.running_sum, s.scores) for s in self.steps())
         with new_file(Path(path), force=force) as scratch:
             write_animation(scratch, steps, self.arrays, self.report)
@@ -135,7 +141,7 @@ class Result:
 
     def save(self, folder: str | Path, *, force: bool = False, animate: bool = False) -> None:
         """Write the result folder, whole or not at all. An earlier result stays unless `force`."""
-        with new_folder(Path(folder), MARKER, force=force, stale=("slices.gif",)) as scratch:
+        with new_folder(Path(folder), MARKER, force=force) as scratch:
             if animate:
                 self.animate(scratch / "slices.gif")
             self.write(scratch)

@@ -178,6 +178,12 @@ class GainChange(Model):
     offset: Span = (0.0, 0.0)
     """In grey values; a number or [low, high]."""
 
+    @model_validator(mode="after")
+    def _gain_is_positive(self) -> Self:
+        if min(self.gain) <= 0:
+            raise ValueError("gain must be above 0. Decimal marks must be points")
+        return self
+
     def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
         gain, offset = (rng.uniform(min(span), max(span)) for span in (self.gain, self.offset))
         return _stored_like(gain * scene.values.astype(float) + offset, scene.values)

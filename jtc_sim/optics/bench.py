@@ -141,7 +141,7 @@ class Bench:
                     progress(len(samples), 2 * len(plan))
             return float(np.quantile(np.concatenate(samples), 1 - fraction))
 
-        return Metering(self.sensor.exposure_for(full_scale), held)
+        return Metering(self.sensor.exposure_for(full_scale, plan.longest_dwell), held)
 
     def capture(
         self, exposure: Exposure, metering: Metering, streams: Streams, threads: int = 1

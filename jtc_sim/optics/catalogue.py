@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.files import Files
+from jtc_sim.schema.files import Files, beside
 from jtc_sim.schema.model import Model, Text, nearest
 from jtc_sim.schema.quantities import Index
 from jtc_sim.schema.yaml_text import load_yaml
@@ -82,4 +82,6 @@ class Device(Model):
                 raise InputError(
                     f"{name}: '{key}' is an unknown key. {nearest(key, cls.model_fields)}"
                 )
+        if isinstance(values.get("response"), str):
+            values["response"] = beside(name, values["response"])
         return values | written

@@ -185,14 +185,17 @@ class Sensor:
         )
         self._dsnu = backend.array(pattern("dsnu", camera.dsnu)) if camera.dsnu else None
 
-    def exposure_for(self, full_scale: Callable[[], float]) -> float:
-        """The camera's exposure; for `auto`, the time in which that irradiance just saturates."""
+    def exposure_for(self, full_scale: Callable[[], float], dwell: float = 1.0) -> float:
+        """The camera's exposure; for `auto`, the time in which that irradiance just saturates.
+
+        Dark current builds up for `dwell` exposures before a read-out.
+        """
         camera = self.camera
         if camera.exposure != "auto":
             return camera.exposure
         if camera.capacity is None or (irradiance := full_scale()) <= 0:
             return UNLIMITED_EXPOSURE
-        return camera.capacity / (irradiance * self.electron_rate + camera.dark_current)
+        return camera.capacity / (irradiance * self.electron_rate + dwell * camera.dark_current)
 
     def dn_per_irradiance(self, seconds: float) -> float:
         return self.electron_rate * seconds / self.camera.electrons_per_dn

@@ -20,7 +20,7 @@ from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Whole
 
 _Offset = Annotated[Whole, Field(ge=-100_000, le=100_000)]
-_AXIS_CLEARANCE = 24  # lags between the window and the line that leaking light draws
+_AXIS_CLEARANCE = 24  # lags between the window and the lines through the zero order
 
 
 def _pair(values: Array) -> Shape:
@@ -163,23 +163,24 @@ class Layout(Model):
         *,
         panel: Shape | None = None,
         period: Pair = (inf, inf),
-        leaks: bool = False,
+        diagonal: bool = False,
         blur: int = 0,
     ) -> Placement:
         """As given, or else the closest layout that keeps the window clear and fits the panel.
 
-        `period` is the camera pixels in one diffraction order. If dark pixels leak, the images
-        go on a diagonal, which keeps the window off the lines through the zero order.
+        `period` is the camera pixels in one diffraction order. A `diagonal` layout keeps the
+        window off the lines through the zero order, which leaking pixels draw, and so does the
+        edge of a spectrum that has any pedestal.
         """
         centres = np.floor_divide(scene, 2) - np.floor_divide(reference, 2)
         if self.separation is not None:
             return Placement(scene, reference, _pair(self.separation - centres), blur)
         candidates = []
         for axis in (1, 0):
-            clear = scene[axis] + blur + (_AXIS_CLEARANCE // 3 if leaks else 0)
+            clear = scene[axis] + blur + (_AXIS_CLEARANCE // 3 if diagonal else 0)
             room = panel[axis] - scene[axis] if panel else clear
             for along in (clear, max(min(room, clear), reference[axis])):
-                for aside in (_AXIS_CLEARANCE, -centres[1 - axis])[0 if leaks else 1 :]:
+                for aside in (_AXIS_CLEARANCE, -centres[1 - axis])[0 if diagonal else 1 :]:
                     offset = (int(aside), along) if axis else (along, int(aside))
                     candidates.append(Placement(scene, reference, offset, blur))
         return min(

@@ -151,6 +151,11 @@ class Plan:
     def pattern_count(self) -> int:
         return self._count(self.survey.count)
 
+    @property
+    def longest_dwell(self) -> float:
+        """Of one read-out, in exposure times."""
+        return max(sum(w) / max(w) for w in self.survey.weights.values()) if self.on_chip else 1.0
+
     def __len__(self) -> int:
         return self._count(len(self.survey.weights)) if self.on_chip else self.pattern_count
 

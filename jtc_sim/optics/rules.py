@@ -82,7 +82,7 @@ def _possible(
         "grey": "Use binary slices (song, likelihood, or morphological with a range of levels), "
         "or an SLM with more bits.",
         "signed": "Use 'subtract' in place of 'phase-shift', "
-        "or a phase SLM with crossed_polarisers: true.",
+        "or a phase SLM with crossed_polarisers and no coupled_phase.",
         "complex": "Set bench.slm.modulation to complex, or use another method.",
     }
     if not bench.slm.can_show("grey") and survey.kind != "binary" and bench.slm.can_show(kind):
@@ -93,7 +93,7 @@ def _possible(
         "slm",
         bench.slm.can_show(kind),
         f"they are {kind}",
-        f"what a {bits}{bench.slm.modulation} panel shows",
+        f"what this {bits}{bench.slm.modulation} panel shows",
         remedies[kind],
     )
     if not bench.output_slm.can_show("grey"):
@@ -117,24 +117,32 @@ def require_possible(bench: JointTransformCorrelator, geometry: Geometry, survey
 
 
 def _illumination(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
-    diagonal = float(np.hypot(*np.multiply(geometry.placement.shape, geometry.panel.pitch)))
+    """The narrowest stop of each pass, against what its SLM shows."""
+    images = float(np.hypot(*np.multiply(geometry.placement.shape, geometry.panel.pitch)))
+    spectrum = LEAST_SPECTRUM * float(
+        np.max(np.multiply(geometry.period, geometry.second_panel.pitch))
+    )
+    second = "lens" if bench.second_slm == "same" else "second_lens"
     source = bench.source
-    stops = {
-        "source.iris": source.iris,
-        "lens.aperture": bench.lens.aperture,
-        "source.waist": source.waist and 2 * source.waist,
-    }
-    if given := {key: size for key, size in stops.items() if size}:
-        key = min(given, key=given.__getitem__)
-        needed = diagonal / 2 if key == "source.waist" else diagonal
-        yield _rule(
-            "Beam covers the images",
-            key.split(".")[0],
-            given[key] >= diagonal,
-            f"it is {with_unit(given[key], 'm', 3)} across",
-            f"{with_unit(diagonal, 'm', 3)} or more",
-            f"Make bench.{key} {_at_least(needed)}.",
-        )
+    for shown, needed, part, lens in (
+        ("images", images, "lens", bench.lens),
+        ("spectrum", spectrum, second, bench.output_lens),
+    ):
+        stops = {
+            "source.iris": source.iris,
+            f"{part}.aperture": lens.aperture,
+            "source.waist": source.waist and 2 * source.waist,
+        }
+        if given := {key: size for key, size in stops.items() if size}:
+            key = min(given, key=given.__getitem__)
+            yield _rule(
+                f"Beam covers the {shown}",
+                key.split(".")[0],
+                given[key] >= needed,
+                f"it is {with_unit(given[key], 'm', 3)} across",
+                f"{with_unit(needed, 'm', 3)} or more",
+                f"Make bench.{key} {_at_least(needed / 2 if key == 'source.waist' else needed)}.",
+            )
 
 
 def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
@@ -169,7 +177,7 @@ def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
     # The least stretch of the spectrum that clears both sampling rules.
     span = float(np.min(np.divide(geometry.period, np.maximum(placement.extreme_lag, 1e-9))))
     factor = max(2 / span, 1.0)
-    while harmful(
+    while factor < 1e6 and harmful(
         placement.aliased_orders((geometry.period[0] * factor, geometry.period[1] * factor))
     ):
         factor *= 1.005
@@ -198,7 +206,7 @@ def _coverage(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[R
     pixels = np.array(geometry.camera.shape, float)
     holders = [("Camera", "camera", pixels)] if bench.camera.has_own_grid else []
     if bench.output_slm.shape is not None:
-        holders.append(("Second SLM", "second_slm", np.minimum(pixels, bench.output_slm.shape)))
+        holders.append(("Second SLM", "second_slm", np.array(bench.output_slm.shape, float)))
     for name, part, held in holders:
         shares = np.minimum(held / geometry.period, 1)
         remedy = (
@@ -228,25 +236,33 @@ def _output(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
     room = np.maximum(
         np.multiply(grid.shape, grid.pitch) - 2 * np.abs(bench.output_camera.shift), 0
     )
+    per_lag = float(np.min(np.divide(geometry.lag, grid.pitch)))
+    smaller = "Use a larger output camera"
+    finer = f"Use output pixels of {with_unit(min(geometry.lag) / 2, 'm', 3)} or less"
+    if bench.second_slm == "same":  # one lens serves both passes, so it cannot scale the output
+        finer += ", or a second SLM and lens of their own"
+    elif bench.output_camera.pitch:
+        smaller += (
+            f", or a second focal length of {_at_most(focal_length * float(np.min(room / window)))}"
+        )
+        finer += f", or a second focal length of {_at_least(focal_length * 2 / per_lag)}"
+    else:
+        finer = "Use an output camera with more pixels"
     yield _rule(
         "Output lands on the output camera",
         "output_camera",
         (window <= room * (1 + 1e-9)).all(),
         f"the window is {window[0] * 1e3:.2f} × {window[1] * 1e3:.2f} mm",
         f"{room[0] * 1e3:.2f} × {room[1] * 1e3:.2f} mm or less",
-        f"Use a second focal length of {_at_most(focal_length * float(np.min(room / window)))}, "
-        "or a larger output camera.",
+        f"{smaller}.",
     )
-    per_lag = float(np.min(np.divide(geometry.lag, grid.pitch)))
     yield _rule(
         "Output is sampled",
         "output_camera",
         per_lag >= 2 - 1e-9,
         f"one lag spans {per_lag:.2f} output pixels",
         "2 or more",
-        f"Use a second focal length of {_at_least(focal_length * 2 / per_lag)}."
-        if bench.output_camera.pitch
-        else "Use an output camera with more pixels.",
+        f"{finer}.",
     )
 
 

@@ -47,6 +47,8 @@ def _needs_double(correlator: JointTransformCorrelator, geometry: Geometry, surv
     weight = sum(sum(weights) for weights in survey.weights.values())
     dark, pixels = correlator.slm.dark_and_swing()[0], prod(geometry.lit)
     if correlator.camera.is_linear:
+        if correlator.cancels_zero_order and not correlator.output_slm.can_show("signed"):
+            return True  # the bias makes a zero order far above Z
         return not _single_is_enough(
             survey.energy + weight * dark**2 * pixels, survey.largest_score
         )

@@ -8,6 +8,7 @@ import pydantic
 from jtc_sim.optics.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.catalogue import Device
 from jtc_sim.optics.field import Field, Grid
+from jtc_sim.optics.response import Response, interpolate
 from jtc_sim.optics.source import Source
 from jtc_sim.optics.zernike import wavefront
 from jtc_sim.schema.arrays import Array, shape_of, size_text
@@ -15,7 +16,6 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import AnyCase
 from jtc_sim.schema.quantities import Bits, NonNegative, Number, Pitch, PixelShape, Rate, Share
 from jtc_sim.schema.streams import Streams
-from jtc_sim.schema.tables import Rows, Table
 
 DEFAULT_PITCH = (8e-6, 8e-6)
 Kind = Literal["binary", "grey", "signed", "complex"]
@@ -30,14 +30,6 @@ def kind_of(pattern: Array) -> Kind:
     if pattern.min() < 0:
         return "signed"
     return "binary" if ((pattern == 0) | (pattern == 1)).all() else "grey"
-
-
-def _interpolate(values: Tensor, knots: Array, heights: Array, backend: Backend) -> Tensor:
-    xp, flat = backend.xp, backend.xp.reshape(values, (-1,))
-    slopes = np.diff(heights) / np.diff(knots)
-    segment = xp.searchsorted(backend.array(knots[1:-1]), flat)
-    base = xp.take(backend.array(heights[:-1] - slopes * knots[:-1]), segment)
-    return xp.reshape(base + xp.take(backend.array(slopes), segment) * flat, values.shape)
 
 
 class SpatialLightModulator(Device):
@@ -62,7 +54,7 @@ class SpatialLightModulator(Device):
     """The depth of the drive signal."""
     gamma: Annotated[Number, pydantic.Field(ge=0.1, le=10)] | None = None
     """amplitude = drive^gamma. A panel whose intensity follows the drive has 0.5."""
-    response: Table | None = None
+    response: Response | None = None
     """Measured [drive, amplitude] rows, or amplitudes at even steps; in place or a CSV file."""
     linearise: bool = False
     """Drive the panel through the inverse of its response, as a calibrated look-up table does."""
@@ -80,21 +72,6 @@ class SpatialLightModulator(Device):
     """A smooth, fixed wavefront error over the panel, in waves rms."""
     frame_rate: Rate | None = None
     """Patterns per second; used for timing only."""
-
-    @pydantic.field_validator("response")
-    @classmethod
-    def _is_curve(cls, table: Rows | None) -> Rows | None:
-        if table is None:
-            return None
-        rows = np.array(table)
-        if min(rows.shape) == 1:
-            rows = np.column_stack([np.arange(rows.size), rows.ravel()])
-        if rows.shape[1] != 2 or len(rows) < 2 or rows.min() < 0 or np.ptp(rows[:, 1]) == 0:
-            raise ValueError("needs two or more [drive, amplitude] rows that differ, none negative")
-        rows = rows[np.argsort(rows[:, 0])]
-        if rows[0, 0] != 0 or np.diff(rows[:, 0]).min() <= 0:
-            raise ValueError("needs each drive value once, from 0 to full drive")
-        return tuple(map(tuple, (rows / rows.max(axis=0)).tolist()))
 
     @pydantic.model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -130,7 +107,9 @@ class SpatialLightModulator(Device):
         if kind == "grey":
             return self.drive_bits != 1
         polarised = self.modulation == "phase" and self.crossed_polarisers
-        return self.modulation == "complex" or (kind == "signed" and polarised)
+        # With its phase coupled, a panel gives the same field for +1 and −1.
+        bipolar = polarised and not self.coupled_phase
+        return self.modulation == "complex" or (kind == "signed" and bipolar)
 
     def drive(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
         """The size of each pixel's drive signal, 0 … 1 in the panel's steps."""
@@ -139,7 +118,7 @@ class SpatialLightModulator(Device):
             drive = drive ** (1 / self.gamma)
         elif self.linearise and self.response is not None:
             knots, heights = np.array(self.response).T
-            drive = _interpolate(drive, (heights - heights[0]) / np.ptp(heights), knots, backend)
+            drive = interpolate(drive, (heights - heights[0]) / np.ptp(heights), knots, backend)
         if self.drive_bits is not None:
             steps = 2**self.drive_bits - 1
             drive = backend.xp.round(drive * steps) / steps
@@ -153,7 +132,7 @@ class SpatialLightModulator(Device):
             size = size**self.gamma
         elif self.response is not None:
             knots, heights = np.array(self.response).T
-            size = _interpolate(size, knots, heights, backend)
+            size = interpolate(size, knots, heights, backend)
         if not backend.is_complex(pattern):
             return xp.where(pattern < 0, -size, size) if self.can_show("signed") else size
         phase = xp.atan2(xp.imag(pattern), xp.real(pattern))

@@ -83,7 +83,7 @@ def _output(axes: Axes, arrays: Arrays, report: Report) -> None:
         scalex=False,
         scaley=False,
     )
-    for sign, name in ((-1, "mirror term"), (0, "zero order"), (1, "read-out window")):
+    for sign, name in ((-1, "mirror"), (0, "zero order"), (1, "window")):
         if abs(x) >= abs(y):
             axes.text(
                 sign * x,
@@ -143,20 +143,22 @@ def show_find(axes: Axes, arrays: Arrays, report: Report) -> None:
     size, peak = shape_of(arrays["reference"]), report["peak"]
     for other in report["detections"][:50]:
         style.outline(axes, (other["row"], other["col"]), size, style.FOUND, linewidth=1)
-    style.outline(axes, (peak["row"], peak["col"]), size, style.FOUND, linewidth=3, label="found")
+    style.outline(axes, (peak["row"], peak["col"]), size, style.FOUND, linewidth=3, label="peak")
     if truth := report["truth"]:
         place = truth["row"], truth["col"]
         style.outline(
             axes, place, size, style.TRUE, linewidth=1.5, linestyle=(0, (3, 3)), label="true"
         )
-    axes.legend(loc="upper right", fontsize=9, framealpha=0.85, borderpad=0.3)
+    is_high = peak["row"] + size[0] / 2 < len(arrays["scene"]) / 2
+    axes.legend(loc="lower right" if is_high else "upper right", fontsize=9, borderpad=0.3)
     axes.set(xlabel="column", ylabel="row")
 
 
 def overview(arrays: Arrays, report: Report, headline: str, verdict: str) -> Figure:
     figure = style.Sheet(figsize=(16, 9), dpi=120)
     method = "SONG" if report["method"] == "song" else report["method"].capitalize()
-    figure.text(0.05, 0.955, f"{method} correlation.  {headline}", size=19, weight="bold")
+    title = f"{method} correlation.  {headline}"
+    figure.text(0.05, 0.955, title, size=min(19, 1650 / len(title)), weight="bold")
     discrimination = report["metrics"]["discrimination"]
     notes = [verdict] + ([] if discrimination is None else [f"Discrimination {discrimination:.2f}"])
     notes += [f"{len(report['warnings'])} warning(s) in result.json"] if report["warnings"] else []

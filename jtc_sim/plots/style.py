@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from jtc_sim.robust import robust_limits
 from jtc_sim.schema.arrays import Array, Plane, Shape, pooled
@@ -49,12 +50,27 @@ def display_limits(image: Array) -> tuple[float, float]:
     return robust_limits(image)
 
 
+def _aspect(height: float, width: float) -> Any:
+    """True shape, unless that would leave a sliver."""
+    return "equal" if 0.2 < height / width < 1.7 else "auto"
+
+
+def _whole_ticks(axes: Axes) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(
+            MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
+
+
 def show_image(axes: Axes, image: Array, limits: tuple[float, float] | None = None) -> AxesImage:
     low, high = limits or display_limits(image)
     extent = -0.5, image.shape[1] - 0.5, image.shape[0] - 0.5, -0.5
     small = pooled(np.clip(image.astype(np.float32), low, high), 900)
     axes.set_facecolor("#24324a")  # masked pixels
-    return axes.imshow(small, cmap="gray", vmin=low, vmax=high, extent=extent)
+    _whole_ticks(axes)
+    return axes.imshow(
+        small, cmap="gray", vmin=low, vmax=high, extent=extent, aspect=_aspect(*image.shape)
+    )
 
 
 def extent_mm(plane: Plane) -> tuple[float, float, float, float]:
@@ -76,7 +92,8 @@ def decades(values: Array, floor_quantile: float = 0.05, most: float = 9) -> tup
 
 def show_plane(axes: Axes, plane: Plane, values: Array, **style: Any) -> AxesImage:
     axes.set(xlabel="x (mm)", ylabel="y (mm)")
-    return axes.imshow(values, extent=extent_mm(plane), **style)
+    extent = left, right, bottom, top = extent_mm(plane)
+    return axes.imshow(values, extent=extent, aspect=_aspect(bottom - top, right - left), **style)
 
 
 def show_scores(axes: Axes, scores: Array, origin: Shape, **style: Any) -> AxesImage:
@@ -84,7 +101,8 @@ def show_scores(axes: Axes, scores: Array, origin: Shape, **style: Any) -> AxesI
     (top, left), (rows, cols) = origin, scores.shape
     extent = left - 0.5, left + cols - 0.5, top + rows - 0.5, top - 0.5
     axes.set(xlabel="column", ylabel="row")
-    aspect: Any = "equal" if 0.2 < rows / cols < 5 else "auto"
+    _whole_ticks(axes)
+    aspect = _aspect(rows, cols)
     return axes.imshow(
         pooled(scores, 170, np.maximum),
         extent=extent,

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
 
 
+def beside(owner: str, name: str) -> str:
+    """The name of a file that the file `owner` names, relative to its own folder."""
+    return (Path(owner).parent / name).as_posix()
+
+
 @dataclass
 class Files:
     """Files by the name a config gives them: held in memory, or read once from `folder`.
@@ -38,6 +44,11 @@ class Files:
         if name not in self.held:
             if self.folder is None:
                 raise InputError(f"{name}: not among the files that were provided.")
+            if not os.path.exists(self.folder / name) and os.path.exists(name):  # noqa: PTH110 - never raises
+                raise InputError(
+                    f"{self.folder / name}: no such file. A path in a config or in --set is "
+                    "relative to the config's folder."
+                )
             self.held[name] = read_bytes(self.folder / name, limit)
         return self.held[name]
 

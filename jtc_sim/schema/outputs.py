@@ -9,6 +9,9 @@ from pathlib import Path
 
 from jtc_sim.schema.errors import InputError
 
+_WRITTEN = ".written"
+_SCRATCH = ".partial-"
+
 
 def require_free(path: Path, *, force: bool, marker: str | None = None) -> None:
     """Refuse to write over a file, or over a folder that holds anything.
@@ -22,15 +25,17 @@ def require_free(path: Path, *, force: bool, marker: str | None = None) -> None:
     else:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. Give the name of a folder.")
-        taken = path.exists() and any(path.iterdir())
+        taken = path.exists() and any(not p.name.startswith(_SCRATCH) for p in path.iterdir())
         if taken and not (path / marker).exists():
             raise InputError(f"{path} holds other files. Give a new or empty folder.")
     if taken and not force:
-        raise InputError(f"{path} exists already. Choose another name, or add --force.")
+        raise InputError(
+            f"{path} exists already. Choose another name, or add --force (in Python, force=True)."
+        )
 
 
 def _scratch_name(suffix: str = "") -> str:
-    return f".partial-{secrets.token_hex(4)}{suffix}"
+    return f"{_SCRATCH}{secrets.token_hex(4)}{suffix}"
 
 
 @contextlib.contextmanager
@@ -55,32 +60,41 @@ def new_file(path: Path, *, force: bool = False) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def _swap_in(scratch: Path, path: Path, marker: str, stale: tuple[str, ...]) -> None:
-    """Move entries into an existing folder, marker last, and undo it all on any failure."""
-    names = sorted((entry.name for entry in scratch.iterdir()), key=lambda name: name == marker)
+def _files_under(folder: Path) -> list[str]:
+    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+
+
+def _swap_in(scratch: Path, path: Path, marker: str) -> None:
+    """Replace an earlier output's files one by one, marker last, and undo it all on any failure."""
+    names = sorted(_files_under(scratch), key=lambda name: name == marker)
+    earlier = (
+        (path / _WRITTEN).read_text("utf-8").splitlines() if (path / _WRITTEN).exists() else []
+    )
+    outgoing = set(_files_under(path)).intersection([*names, *earlier])
     old = scratch / _scratch_name()
-    old.mkdir()
-    outgoing = dict.fromkeys([*reversed(names), *stale])
-    moves = [(path / name, old / name) for name in outgoing if (path / name).exists()]
+    moves = [
+        (path / name, old / name) for name in sorted(outgoing, key=lambda name: name != marker)
+    ]
     moves += [(scratch / name, path / name) for name in names]
+    done = 0
     try:
         for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            done += 1
             source.rename(target)
     except BaseException:
-        for source, target in reversed(moves):
-            if target.exists() and not source.exists():
+        for source, target in reversed(moves[:done]):
+            if not source.exists():
                 target.rename(source)
         raise
 
 
 @contextlib.contextmanager
-def new_folder(
-    path: Path, marker: str, *, force: bool = False, stale: tuple[str, ...] = ()
-) -> Iterator[Path]:
+def new_folder(path: Path, marker: str, *, force: bool = False) -> Iterator[Path]:
     """Yield a scratch folder whose contents appear in `path` once they are whole.
 
-    `marker` is the file that identifies this kind of folder, and `stale` names outputs that an
-    earlier one may hold and this one may not. Files that the user added stay.
+    `marker` is the file that identifies this kind of folder. The folder lists what was written,
+    so that `force` removes exactly that and leaves whatever the user has added.
     """
     path = Path(os.path.abspath(path))  # noqa: PTH100 - `resolve` would follow a link
     with _explained(path):
@@ -90,8 +104,9 @@ def new_folder(
         scratch.mkdir(parents=True)
         try:
             yield scratch
+            (scratch / _WRITTEN).write_text("\n".join(_files_under(scratch)) + "\n", "utf-8")
             if existed:
-                _swap_in(scratch, path, marker, stale)
+                _swap_in(scratch, path, marker)
             else:
                 scratch.rename(path)
         finally:

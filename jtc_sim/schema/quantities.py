@@ -49,6 +49,8 @@ def split_number(value: object) -> tuple[float, str]:
         raise ValueError(
             f"'{value}' has a comma. Write a decimal point, and no thousands separator"
         )
+    elif value is None:
+        raise ValueError("has no value. Give one, or remove the key")
     else:
         raise ValueError(f"{str(value)[:60]!r} is not a number")
     if not math.isfinite(number):

@@ -25,19 +25,24 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _csv_rows(data: bytes, name: str) -> list[list[float]]:
+def _read_csv(data: bytes, name: str) -> tuple[list[str], list[list[float]]]:
+    """The headings, if there are any, and the rows."""
     try:
         lines = io.StringIO(data.decode("utf-8-sig"), newline=None).read().split("\n")
         rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{name}: not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     table: list[list[float]] = []
-    header_seen = False
+    headings: list[str] = []
+    gap = 0
     for line, cells in enumerate(rows, 1):
         while cells and not cells[-1]:  # spreadsheets pad rows with empty cells
             cells.pop()
-        if not cells or cells[0].startswith("#"):
+        if not cells or cells[0].startswith("# "):
+            gap = line if table and not cells else gap
             continue
+        if gap and len(cells) == 1:  # in one column, a row's place is its meaning
+            raise InputError(f"{name}, line {gap}: is empty. Fill in its value, or delete the row.")
         if any(mark in cell for cell in cells for mark in ";\t\0"):
             raise InputError(
                 f"{name}, line {line}: separated by semicolons or tabs, so a comma could be a "
@@ -46,31 +51,31 @@ def _csv_rows(data: bytes, name: str) -> list[list[float]]:
         numeric = [_is_number(cell) for cell in cells]
         if all(numeric):
             table.append([float(cell) for cell in cells])
-        elif table or header_seen or any(numeric):
+        elif table or headings or any(numeric):
             raise InputError(
                 f"{name}, line {line}: '{cells[numeric.index(False)]:.40}' is not a number. "
                 "Use numbers with decimal points, under one row of headings at most."
             )
         else:
-            header_seen = True
-    return table
+            headings = cells
+    return headings, table
 
 
-def read_table(value: Any, info: ValidationInfo) -> Rows:
-    """Rows of finite numbers. A flat list is one column."""
-    name = "the table"
+def read_table(value: Any, info: ValidationInfo) -> tuple[list[str], Rows]:
+    """Any headings, and rows of finite numbers. A flat list is one column."""
+    name, headings = "the table", list[str]()
     if isinstance(value, str | Path):
         name = str(value)
         data = files_in(info).read(name, limits.TABLE_BYTES)
         is_npy = name.lower().endswith(".npy")
-        value = io.BytesIO(data) if is_npy else _csv_rows(data, name)
+        headings, value = ([], io.BytesIO(data)) if is_npy else _read_csv(data, name)
     try:
         table = np.array(np.load(value) if isinstance(value, io.BytesIO) else value, dtype=float)
     except (ValueError, TypeError, OverflowError, EOFError, MemoryError):
         raise InputError(f"{name} needs numbers only, in rows of one length.") from None
     if table.ndim not in (1, 2) or table.size == 0 or not (np.abs(table) < 1e30).all():
         raise InputError(f"{name} needs one or more rows of finite numbers.")
-    return tuple(map(tuple, table.reshape(len(table), -1).tolist()))
+    return headings, tuple(map(tuple, table.reshape(len(table), -1).tolist()))
 
 
 def _as_text(cell: object) -> object:
@@ -86,6 +91,10 @@ def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[objec
         writer.writerows(map(_as_text, row) for row in itertools.chain([headings], rows))
 
 
+WrittenTable = str | list[float] | list[list[float]]
 Table = Annotated[
-    Rows, BeforeValidator(read_table, json_schema_input_type=str | list[float] | list[list[float]])
+    Rows,
+    BeforeValidator(
+        lambda value, info: read_table(value, info)[1], json_schema_input_type=WrittenTable
+    ),
 ]

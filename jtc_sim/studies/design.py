@@ -160,6 +160,7 @@ def _variations(base: Experiment, best: Choices, workspace: Workspace) -> Iterat
 def design(experiment: Experiment | str | Path, *, progress: Progress | None = None) -> Design:
     """Keep the config's images and devices; choose its focal lengths, layout and exposure."""
     base, workspace = as_experiment(experiment), Workspace()
+    base.setup(workspace)  # reads the images once, for every candidate and for saving
     base = base.with_values({"bench.layout": {}, _EXPOSURE: "auto"})
     checked = list(_lenses(base, workspace))
     passing = [choices for choices, check in checked if check.passed]

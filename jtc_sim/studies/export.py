@@ -127,9 +127,7 @@ def export(
             "The frames do not correct the SLM's response. Set bench.slm.linearise: "
             "true if they should."
         )
-    with new_folder(
-        out, MARKER, force=force, stale=tuple(path.name for path in out.glob("second_slm*"))
-    ) as folder:
+    with new_folder(out, MARKER, force=force) as folder:
         for part in ("slm", "camera", "alignment/slm", "alignment/camera"):
             (folder / part).mkdir(parents=True)
         frames, shown = [], 0

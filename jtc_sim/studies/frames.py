@@ -88,8 +88,8 @@ def segment_files(
     force: bool = False,
     progress: Progress | None = None,
     **options: Any,
-) -> tuple[int, int]:
-    """Write masks, overlays and a table of regions; return the numbers of frames and regions."""
+) -> tuple[int, list[int]]:
+    """Write masks, overlays and a table of regions; return the frame count and regions' areas."""
     count, frames = _frames(source, out, progress)
     parts = "mask.png", "saturated.png", "overlay.png", "regions.csv"
     rows: list[tuple[Any, ...]] = []
@@ -123,4 +123,4 @@ def segment_files(
                     named.get(part) or folder / (f"{name}-{part}" if count > 1 else part), picture
                 )
         write_csv(named.get(parts[3]) or folder / parts[3], _REGION_HEADINGS, rows)
-    return count, len(rows)
+    return count, [row[_REGION_HEADINGS.index("area")] for row in rows]

@@ -148,8 +148,7 @@ class Replay:
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """A result folder, with the second SLM's frame and comparison.png."""
-        stale = ("slices.gif", *(path.name for path in Path(folder).glob("second_slm*")))
-        with new_folder(Path(folder), MARKER, force=force, stale=stale) as scratch:
+        with new_folder(Path(folder), MARKER, force=force) as scratch:
             write_second_slm(scratch, self.run)
             spectra = {"Measured": _summed(self.run), "Predicted": _summed(self.predicted)}
             planes = {

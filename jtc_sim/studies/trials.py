@@ -28,7 +28,7 @@ MEANS = (
     "max_error",
     "similarity",
 )
-COLUMNS = ("found", *MEANS, "peak_row", "peak_col", "peak_value", "warnings", "error")
+COLUMNS = ("found", *MEANS, "peak_row", "peak_col", "peak_value", "warning", "error")
 FLAGS = ("found", "same_peak")
 
 # A worker outlives its batches; this is how its images and prepared benches do too.
@@ -71,7 +71,7 @@ def _row(findings: Findings) -> tuple[Any, ...]:
         peak.row,
         peak.col,
         peak.value,
-        len(findings.warnings),
+        findings.warnings[0] if findings.warnings else None,
         None,
     )
 

@@ -209,3 +209,12 @@ def test_rotation_tolerant_song_finds_a_turned_disc():
 @pytest.mark.parametrize("name", NAMES)
 def test_rotation_tolerant_song_at_every_15_degrees(name):
     assert_finds_rotated(name, range(0, 360, 15))
+
+
+def test_a_band_too_narrow_for_exact_values_says_so():
+    scene, reference = planted()
+    assert (
+        "reaches no other level"
+        in correlate(32 * scene, 32 * reference, method="weighted").warnings[0]
+    )
+    assert correlate(scene, reference, method="weighted").warnings == []

@@ -299,3 +299,19 @@ def test_arrays_are_not_changed_and_may_be_masked_or_lists():
         scene.tolist(), np.ma.masked_equal(reference, 0), noise={"kind": "gain"}
     ).peak.value == pytest.approx((reference > 0).sum())
     np.testing.assert_array_equal(scene, before)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"0,0\n64,0.2\n192,0.8\n", "from 0 to 192"),
+        (b"amplitude,grey level\n0,0\n1,255\n", "drive first"),
+        (b"grey,Power (uW)\n0,0\n255,3\n", "square root"),
+        (b"0\n\n0.5\n1\n", "line 2: is empty"),
+        (b"0\n#DIV/0!\n1\n", "line 2"),
+        (b"0\n0,25\n1\n", "one length"),
+    ],
+)
+def test_a_response_curve_that_could_be_misread_is_refused(data, cause):
+    with pytest.raises(InputError, match=cause):
+        parse("bench: {slm: {response: r.csv}}", Files(None, {"r.csv": data}))

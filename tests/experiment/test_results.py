@@ -156,3 +156,19 @@ def test_odd_results_draw_pickle_and_show_themselves(scene, reference, keys):
     result = pickle.loads(pickle.dumps(correlate(scene, reference, **keys)))
     assert result._repr_png_().startswith(b"\x89PNG")
     assert "NaN" not in result.to_json()
+
+
+def test_a_device_files_response_curve_is_found_beside_it_and_saved_with_it(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/slm.yaml").write_text("pitch: 9 um\nresponse: lut.csv\n")
+    (tmp_path / "parts/lut.csv").write_text("0,0\n128,0.2\n255,1\n")
+    (tmp_path / "a.yaml").write_text("scene: {sample: letters}\nbench: {slm: parts/slm.yaml}\n")
+    first = Experiment.from_yaml(tmp_path / "a.yaml")
+    first.run().save(tmp_path / "out")
+    shutil.rmtree(tmp_path / "parts")
+    saved = Experiment.from_yaml(tmp_path / "out/config.yaml")
+    assert (
+        saved.config.bench.slm.response
+        == first.config.bench.slm.response
+        == ((0, 0), (128 / 255, 0.2), (1, 1))
+    )

@@ -243,6 +243,11 @@ def test_light_budget_adds_up():
     [
         ("linear", {"slm": "dlp6500"}, "binary slices"),
         ("song", {"slm": "lc-2012", "spectrum": "phase-shift"}, "'subtract'"),
+        (
+            "song",
+            {"slm": {"device": "pluto-2", "coupled_phase": True}, "spectrum": "phase-shift"},
+            "coupled",
+        ),
         ("rotation-tolerant", {"slm": "pluto-2"}, "complex"),
         ("song", {"second_slm": "dlp6500"}, "binarise"),
         ("song", {"slm": {"shape": [30, 30]}}, "larger bench.slm"),
@@ -268,6 +273,16 @@ def test_what_a_bench_cannot_do_is_refused_with_the_remedy(method, bench, remedy
             {"bench.second_slm.shape": [150, 300]},
             "Second SLM holds the spectrum",
             "bench.lens.focal_length",
+        ),
+        (
+            {"bench.second_lens.aperture": "0.5 mm"},
+            "Beam covers the spectrum",
+            "bench.second_lens.aperture",
+        ),
+        (
+            {"bench.source.waist": "2 mm", "bench.second_slm.pitch": "36 um"},
+            "Beam covers the spectrum",
+            "bench.source.waist",
         ),
         ({"bench.lens.aperture": "1 mm"}, "Beam covers the images", "bench.lens.aperture"),
         ({"bench.output_camera": "imx174"}, "Output is sampled", "bench.second_lens.focal_length"),
@@ -400,3 +415,57 @@ def test_an_absent_back_end_is_a_clear_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "array_api_compat.torch", None)
     with pytest.raises(InputError, match=r"pip install \"\.\[gpu\]\""):
         correlate(SCENE, REFERENCE, compute={"backend": "cuda"})
+
+
+COINS = data.coins()[150:250, 50:170]
+
+
+def coin(**bench):
+    return Experiment(
+        scene=COINS,
+        reference={"crop": {"row": 20, "col": 25, "height": 32, "width": 32}},
+        bench=bench,
+    )
+
+
+CAMERA = {"device": "imx174", "shape": [600, 900]}
+
+
+@pytest.mark.parametrize(
+    "bench",
+    [
+        {
+            "camera": {"pitch": "12 um", "shape": [600, 900]},
+            "spectrum": "subtract",
+            "second_slm": {"modulation": "amplitude"},
+        },
+        {"camera": CAMERA, "source": {"attenuation": "OD 9"}},
+        {
+            "camera": CAMERA,
+            "spectrum": "binarise",
+            "second_slm": {"device": "pluto-2", "coupled_phase": True},
+        },
+    ],
+)
+def test_the_default_layout_avoids_the_lines_of_a_bias_or_of_dark_current(bench):
+    assert coin(**bench).run().truth.error == 0
+
+
+def test_a_bias_does_not_cost_an_ideal_bench_its_precision():
+    assert (
+        coin(spectrum="subtract", second_slm={"modulation": "amplitude"}).run().agreement.max_error
+        < 1e-9
+    )
+
+
+def test_auto_exposure_allows_for_all_of_the_dark_current_on_chip():
+    result = coin(camera=CAMERA, source={"attenuation": "OD 10"}, accumulate="on-chip").run()
+    assert result.report["optics"]["saturated_fraction"] < 0.15  # shot noise lifts some more
+
+
+def test_remedies_name_only_what_can_help():
+    shared = failed(coin(slm="pluto-2", camera="imx174", second_slm="same", output_camera="imx174"))
+    assert "2.93 µm or less" in shared["Output is sampled"].remedy
+    assert "focal length" not in shared["Output is sampled"].remedy
+    narrow = coin(camera={"pitch": "24 um", "shape": [80, 363]}, second_slm={"shape": [145, 145]})
+    assert "Second SLM holds the spectrum" not in failed(narrow)

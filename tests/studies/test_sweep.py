@@ -88,8 +88,8 @@ def test_tables_and_plots(serial):
         0, ["detection_rate_low", "detection_rate_high", "psr_low", "psr_high"]
     ].tolist() == pytest.approx([*wilson, *interval])
     pd.testing.assert_frame_equal(
-        pd.read_csv(serial.folder / "summary.csv").drop(columns="error"),
-        summary.drop(columns="error"),
+        pd.read_csv(serial.folder / "summary.csv").drop(columns=["warning", "error"]),
+        summary.drop(columns=["warning", "error"]),
     )
     assert {path.name for path in serial.folder.glob("*.png")} == {
         "detection_rate.png",
@@ -255,6 +255,7 @@ def test_ranges_grids_units_and_keys_that_move_together():
         ({"bench.slm.fill_factor": [0.9, 1.2]}, {}, "fill_factor = 1.2"),
         ({"bench.lens.focal": [1]}, {}, "Did you mean 'focal_length'"),
         ({"scene": ["absent.png"]}, {}, "no such file"),
+        ({"seed": [0, 1, 0, 5]}, {}, "Decimal marks"),
         ({"seed": 3}, {}, "needs a list"),
         ({"seed": {"from": 0, "to": 9, "step": 3}}, {}, "Did you mean 'steps'"),
         ({"seed": {"from": 0, "to": 9, "steps": 3, "scale": "log"}}, {}, "zero"),
@@ -286,7 +287,8 @@ def test_users_text_stays_text_in_csv_and_plots(tmp_path, monkeypatch):
     result = sweep(small({"scene": names}), "out", workers=1)
     assert pd.read_csv("out/trials.csv")["scene"][0] == "'=1+1.png"
     assert result.trials["scene"].tolist() == names
-    assert sweep("out/config.yaml", "out").computed == 0
+    again = sweep("out/config.yaml", "out")
+    assert (again.computed, again.summary["scene"].tolist()) == (0, names)
 
 
 @pytest.mark.parametrize(
@@ -316,3 +318,18 @@ def test_plots_follow_the_sweeps_shape(over, panels, is_map):
         ]
         assert axes[0].get_xlabel() == "bench.lens.defocus (mm)"
         assert axes[0].lines[1].get_ydata().tolist() == rows["discrimination"].tolist()
+
+
+def test_set_changes_a_swept_list_and_is_never_ignored(cli, config):
+    assert "4 point(s)" in cli("sweep", config, "--dry-run").out
+    assert (
+        "6 point(s)"
+        in cli("sweep", config, "--dry-run", "--set", "sweep.over.noise.snr=[1, 2, 3]").out
+    )
+    assert cli("sweep", config, "--dry-run", "--set", "noise.snr=3").status == 2
+
+
+def test_failed_design_rules_are_counted_and_named():
+    result = sweep(small({"bench.layout.separation": [[0, 32], [0, 90]]}), workers=1)
+    assert result.summary["warned"].tolist() == [1, 0]
+    assert "1 warned, for example: Orders are apart" in result.describe()

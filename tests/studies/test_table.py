@@ -224,3 +224,25 @@ def test_missing_extra_and_wrongly_sized_frames_are_named(exported, tmp_path):
     shutil.copy(alignment / "0.png", alignment / "5.png")
     with pytest.raises(InputError, match="alignment frame 6 of 6"):
         replay(bench(), exported[0] / "camera", calibration=alignment)
+
+
+def test_exporting_again_replaces_only_what_was_exported(exported, tmp_path):
+    folder = shutil.copytree(exported[0], tmp_path / "out")
+    (folder / "camera/measured.TIF").write_text("mine")
+    export(bench(accumulate="on-chip"), folder, force=True)
+    assert sorted(path.name for path in (folder / "camera").iterdir()) == [
+        "0000.png",
+        "measured.TIF",
+    ]
+
+
+def test_a_design_takes_its_images_along(tmp_path, cli):
+    bench().document.portable().save(tmp_path / "in/parts.yaml")
+    assert cli("design", "in/parts.yaml", "--out", "out/best.yaml").status == 0
+    shutil.rmtree(tmp_path / "in")
+    assert Experiment.from_yaml("out/best.yaml").run().truth.found
+
+
+def test_a_replayed_result_does_not_pass_off_simulated_steps(exported):
+    with pytest.raises(InputError, match="no steps"):
+        replay(bench(), exported[0] / "camera").result.steps()

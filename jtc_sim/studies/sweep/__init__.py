@@ -29,18 +29,21 @@ __all__ = ["Study", "SweepResult", "sweep"]
 
 @dataclass
 class SweepResult:
-    """`computed` trials were run by this call, and took `seconds` in the workers."""
+    """`computed` trials were run by this call, in `seconds`; the folder holds `stored`."""
 
     study: Study
     folder: Path
     summary: pd.DataFrame
     computed: int
     seconds: float
+    stored: int
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         """One row for each trial. Read when first asked for, since it can be large."""
-        table = pd.read_csv(self.folder / "trials.csv", dtype={"error": "string"})
+        table = pd.read_csv(
+            self.folder / "trials.csv", dtype={"warning": "string", "error": "string"}
+        )
         for key in self.study.keys:  # the file guards text against spreadsheets; this need not
             table[key] = self.summary[key].repeat(self.study.trials).to_numpy()
         return table
@@ -59,7 +62,7 @@ class SweepResult:
 
     def brief(self) -> pd.DataFrame:
         return self.summary[
-            [*self.study.keys, "detection_rate", "discrimination", "similarity", "failed"]
+            [*self.study.keys, "detection_rate", "discrimination", "similarity", "warned", "failed"]
         ]
 
     def describe(self) -> str:
@@ -67,8 +70,15 @@ class SweepResult:
             f"{self.study.size:,} trials at {len(self.summary):,} point(s); "
             f"{self.computed:,} computed now."
         )
-        if failed := int(self.summary["failed"].sum()):
-            text += f"\n{failed:,} failed. One reason: {self.summary['error'].dropna().iloc[0]}"
+        if self.stored > self.study.size:
+            text += (
+                f"\nThe folder keeps {self.stored:,} trials; raise sweep.trials to use them all."
+            )
+        for column, remark in (("failed", "error"), ("warned", "warning")):
+            if count := int(self.summary[column].sum()):
+                text += (
+                    f"\n{count:,} {column}, for example: {self.summary[remark].dropna().iloc[0]}"
+                )
         return text
 
 
@@ -131,7 +141,12 @@ def sweep(
                 progress(done, study.size)
         describe(study, folder)
         result = SweepResult(
-            study, folder, _write_tables(study, store, folder), batches.count, seconds
+            study,
+            folder,
+            _write_tables(study, store, folder),
+            batches.count,
+            seconds,
+            store.count(),
         )
         if result.summary["failed"].sum() == study.size:
             raise InputError(f"Every trial failed. {result.summary['error'].iloc[0]}")
@@ -139,7 +154,8 @@ def sweep(
             _ = result.trials  # before the folder goes
             return result
         for name, figure in result.figures().items():
-            for suffix in dict.fromkeys(("png", *formats)):
+            drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
+            for suffix in dict.fromkeys(("png", *formats, *drawn)):
                 with new_file(folder / f"{name}.{suffix}", force=True) as scratch:
                     figure.savefig(scratch)
         return result

@@ -15,7 +15,7 @@ from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.report import versions
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.outputs import new_file, new_folder
-from jtc_sim.studies.sweep.study import Study
+from jtc_sim.studies.sweep.study import Cell, Study
 from jtc_sim.studies.trials import COLUMNS
 
 MARKER = "sweep.json"
@@ -41,7 +41,8 @@ def describe(study: Study, folder: Path) -> None:
         scratch.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
-def _require_same(study: Study, folder: Path) -> None:
+def _require_same(study: Study, folder: Path) -> list[list[Cell]]:
+    """Return the points' cells as they were first written."""
     try:
         stored = json.loads((folder / MARKER).read_bytes())
         same = stored["format"] == FORMAT and stored["fingerprint"] == study.fingerprint
@@ -54,6 +55,7 @@ def _require_same(study: Study, folder: Path) -> None:
             f"{'of a different config' if same_files else 'with different input files'}. "
             f"Give a new folder, or resume that sweep from {folder / 'config.yaml'}."
         )
+    return list(stored["points"])
 
 
 class Store:
@@ -98,10 +100,13 @@ class Store:
         ).fetchone()
         return count, mean, math.sqrt(squares / (count - 1))
 
-    def failures(self, point: int) -> tuple[int, str | None]:
-        """How many trials failed, and one of their reasons."""
-        count, reason = self._select("COUNT(error), MIN(error)", point).fetchone()
-        return count, reason
+    def remarks(self, point: int, column: str) -> tuple[int, str | None]:
+        """How many trials have an `error` or a `warning`, and one of them."""
+        count, text = self._select(f"COUNT({column}), MIN({column})", point).fetchone()
+        return count, text
+
+    def count(self) -> int:
+        return int(self._database.execute("SELECT COUNT(*) FROM trials").fetchone()[0])
 
 
 @contextlib.contextmanager
@@ -110,7 +115,7 @@ def open_store(study: Study, folder: Path) -> Iterator[Store]:
     if not (folder / MARKER).exists():
         with new_folder(folder, MARKER) as scratch:
             describe(study, scratch)
-    _require_same(study, folder)
+    study.rename_points(_require_same(study, folder))
     try:
         with (
             filelock.FileLock(folder / ".lock", timeout=0),

@@ -81,6 +81,16 @@ class Study:
         self._base = self._document.with_values({"sweep": None})
         self._steps = {key: self._read_steps(key, values) for key, values in sweep.over.items()}
         self._groups = self._grouped(sweep.together)
+        for key, *companions in self._groups:
+            listed = self._steps[key]
+            if (
+                not companions
+                and isinstance(listed, list)
+                and len(set(map(repr, listed))) < len(listed)
+            ):
+                raise self._error(
+                    ("over", key), "lists a value twice. Decimal marks must be points."
+                )
         self.shape = tuple(self._length(group[0]) for group in self._groups)
         if math.prod(self.shape) > limits.SWEEP_POINTS or self.size > limits.SWEEP_TRIALS:
             raise self._error(
@@ -185,6 +195,11 @@ class Study:
         whole = isinstance(_resolved(self._validated(others).config, key)[0], int | BaseModel)
         return [round(value) if whole else float(f"{value:.12g}") for value in spaced.tolist()]
 
+    def _by_content(self, value: Any, key: str) -> Any:
+        if key == "device":  # its values are all there, expanded
+            return None
+        return self._hashes.get(value, value) if isinstance(value, str) else value
+
     def _point(self, changes: dict[str, Any]) -> Point:
         experiment = self._validated(changes)
         config = experiment.config
@@ -199,9 +214,7 @@ class Study:
             *(step.kind for step in (*config.noise, *config.bench.spectrum)),
         ]
         dump["compute"] = [config.compute.precision, config.compute.backend]
-        by_content = map_leaves(
-            dump, lambda v, _: self._hashes.get(v, v) if isinstance(v, str) else v
-        )
+        by_content = map_leaves(dump, self._by_content)
         self._digest.update(
             json.dumps(
                 [self.keys, by_content, config.bench.output_lens.focal_length], sort_keys=True
@@ -211,6 +224,12 @@ class Study:
             experiment.document.written,
             tuple(_cell(config, key, changes[key]) for key in self.keys),
         )
+
+    def rename_points(self, cells: list[list[Cell]]) -> None:
+        """A saved config names its files inputs/NAME; the tables keep the names they began with."""
+        self.points = [
+            Point(point.written, tuple(own)) for point, own in zip(self.points, cells, strict=True)
+        ]
 
     def dimensions(self) -> list[Dimension]:
         """Each axis of the grid, named after the first key that moves along it."""

@@ -28,7 +28,7 @@ def wilson(rate: float, count: int) -> tuple[float, float]:
 
 def summarise(store: Store, point: int) -> dict[str, Any]:
     """Failed trials are counted, and left out of the rates and means."""
-    (done, _, _), (failed, reason) = store.moments(point, "trial"), store.failures(point)
+    (done, _, _), (failed, reason) = store.moments(point, "trial"), store.remarks(point, "error")
     row: dict[str, Any] = {"trials": done, "failed": failed}
     for name, column in (("detection_rate", "found"), ("same_peak_rate", "same_peak")):
         count, rate, _ = store.moments(point, column)
@@ -47,4 +47,5 @@ def summarise(store: Store, point: int) -> dict[str, Any]:
                 f"{column}_low": max(mean - half, least),
                 f"{column}_high": min(mean + half, most),
             }
-    return row | {"error": reason}
+    warned, warning = store.remarks(point, "warning")
+    return row | {"warned": warned, "warning": warning, "error": reason}
