@@ -82,7 +82,7 @@ def test_bad_input_is_one_message_and_status_2(cli, tmp_path, rng, arguments, me
             f"{name}.png"
         )
     (tmp_path / "broken.png").write_bytes(b"\x89PNG")
-    (tmp_path / "huge.yaml").write_text("#" * 200_000)
+    (tmp_path / "huge.yaml").write_text("#" * 2_000_000)
     before = set(tmp_path.iterdir())
     ran = cli(*arguments.split())
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)

@@ -20,7 +20,8 @@ from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
 
 _IMAGE_KEYS = {"scene", "reference", "file", "mask"}
 _DEVICE_KEYS = {"slm", "camera", "second_slm", "output_camera"}
-_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | {"device", "response", "matrix", "histogram", "values"}
+_TABLE_KEYS = {"response", "matrix", "histogram", "values"}
+_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device"}
 # The key that a bare value stands for.
 _SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
     "scene": "file",
@@ -45,14 +46,13 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
         return value.item()
     if is_image and hasattr(value, "getbands"):  # its array would lack palette and orientation
         raise InputError(f"{dotted(path)}: give a Pillow image's path, or an array of its values.")
-    if hasattr(value, "__array__") or (is_image and isinstance(value, list)):
+    is_table = key in _TABLE_KEYS and path[0] != "sweep" and isinstance(path[-1], str)
+    if hasattr(value, "__array__") or ((is_image or is_table) and isinstance(value, list)):
         try:
             array = np.asanyarray(value)
         except ValueError:
-            raise InputError(
-                f"{dotted(path)}: the rows of an image must have one length."
-            ) from None
-        if is_image or (array.size > 256 and key in _FILE_KEYS and path[0] != "sweep"):
+            raise InputError(f"{dotted(path)}: its rows must have one length.") from None
+        if is_image or (is_table and array.size > 256):
             return files.hold_array("-".join(str(part) for part in path if part != "file"), array)
         return array.tolist()
     if isinstance(value, list | tuple | range):

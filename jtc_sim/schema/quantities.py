@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, WithJsonSchema
 from pydantic_core import CoreSchema, core_schema
+
+from jtc_sim.schema import limits
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 # The unit is one word, so that pint never evaluates an expression.
@@ -146,6 +148,12 @@ def _whole(value: object) -> int:
     return int(number)
 
 
+def _within_limit(shape: tuple[int, int]) -> tuple[int, int]:
+    if shape[0] * shape[1] > limits.IMAGE_PIXELS:
+        raise ValueError(f"is past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels")
+    return shape
+
+
 def _twice(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value, value)
 
@@ -157,7 +165,7 @@ Fraction = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, BeforeValidator(_whole)]
 Index = Annotated[Whole, Field(ge=0)]
 Length = Annotated[Whole, Field(ge=1, le=100_000)]
-PixelShape = tuple[Length, Length]
+PixelShape = Annotated[tuple[Length, Length], AfterValidator(_within_limit)]
 
 Wavelength = Annotated[float, Quantity("m", 1e-7, 1e-3, "nm")]
 Power = Annotated[float, Quantity("W", 1e-18, 20, "mW")]

@@ -172,3 +172,9 @@ def test_a_device_files_response_curve_is_found_beside_it_and_saved_with_it(tmp_
         == first.config.bench.slm.response
         == ((0, 0), (128 / 255, 0.2), (1, 1))
     )
+
+
+def test_a_large_table_from_python_is_saved_as_a_file_that_loads(tmp_path):
+    method = {"name": "weighted", "matrix": np.eye(200).tolist()}
+    correlate(SCENE, REFERENCE, method=method, levels="exact").save(tmp_path / "out")
+    assert Experiment.from_yaml(tmp_path / "out/config.yaml").run().peak.value == pytest.approx(168)
