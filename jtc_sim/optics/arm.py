@@ -13,8 +13,10 @@ from jtc_sim.schema.arrays import Array, Shape
 
 def lit_shape(slm: SpatialLightModulator, panel: Shape, pattern: Shape) -> Shape:
     """The centred part of the panel that can be bright: all of it if dark pixels leak."""
-    if slm.dark_and_swing()[0] > 0:
-        return panel
+    return panel if slm.dark_and_swing()[0] > 0 else _blurred(slm, panel, pattern)
+
+
+def _blurred(slm: SpatialLightModulator, panel: Shape, pattern: Shape) -> Shape:
     margin = 2 * slm.crosstalk_reach
     return min(pattern[0] + margin, panel[0]), min(pattern[1] + margin, panel[1])
 
@@ -33,6 +35,8 @@ class Arm:
     ) -> None:
         self.slm, self.panel, self.backend = slm, panel, backend
         self.grid = Grid(lit_shape(slm, panel.shape, pattern_shape), panel.pitch)
+        self.changing_shape = _blurred(slm, panel.shape, pattern_shape)
+        """The centred part of `grid` that a pattern can change."""
         self.indices = Indices(self.grid.first, self.grid.shape)
         self.dark, self.swing = slm.dark_and_swing()
         reach = source.wavelength * lens.focal_length

@@ -15,6 +15,7 @@ from jtc_sim.optics.detector import Sensor
 from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Exposure, Plan, Showing, Survey
+from jtc_sim.optics.power import ALL_COLUMNS
 from jtc_sim.optics.sampling import sampler_for
 from jtc_sim.optics.second_pass import SecondPass, Shown
 from jtc_sim.schema.arrays import Array, Channel, Slices
@@ -82,7 +83,7 @@ class Bench:
         self._sampler = sampler_for(self.arm, camera, geometry.camera)
         self.sensor = Sensor(camera, geometry.camera, correlator.source.wavelength, backend)
         self.second_pass = SecondPass(correlator, geometry, backend)
-        self._lit_columns: tuple[slice, ...] = (slice(None),)
+        self._lit_columns = ALL_COLUMNS
         left, right = sorted(
             (box[1] for box in placement.boxes(geometry.lit)), key=lambda s: s.start
         )
@@ -106,7 +107,7 @@ class Bench:
     def irradiance(self, showings: Iterable[Showing], threads: int = 1) -> Tensor:
         """Σ dwell·irradiance on each camera pixel, in W/m²."""
         lights = ((partial(self.field, showing), showing.dwell) for showing in showings)
-        return self._sampler.irradiance(self._sampler.power(lights, self._lit_columns, threads))
+        return self._sampler.irradiance(lights, self._lit_columns, threads)
 
     def _threads(self, plan: Plan) -> tuple[int, int]:
         """For exposures, and for the showings within one."""

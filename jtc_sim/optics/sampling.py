@@ -1,14 +1,12 @@
 """From the field in a lens's pupil to the mean irradiance on each camera pixel.
 
-It takes two steps. `power` is |FFT|² on a work grid, and is all that has to be done for each
-slice. `irradiance` is linear in it, so slices that share a read-out share that step.
+Each slice needs only |FFT|² on a work grid. The step from there to the camera is linear, so slices
+that share a read-out share it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from itertools import groupby, islice
-from typing import Any
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -17,16 +15,11 @@ from jtc_sim.optics.arm import Arm
 from jtc_sim.optics.backend import Tensor
 from jtc_sim.optics.detector import SquareLawDetector
 from jtc_sim.optics.field import Grid, Pair, pixel_envelope
+from jtc_sim.optics.power import ALL_COLUMNS, Columns, Light, PowerGrid
 from jtc_sim.optics.transform import FourierSum, Indices
 from jtc_sim.schema.arrays import Array, Shape
-from jtc_sim.schema.threads import mapper
 
 _COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
-
-
-Light = tuple[Callable[[], Tensor], float]
-"""What makes a field, and for how many exposure times it shines."""
-Columns = tuple[slice, ...]
 
 
 def is_plain_dft(camera: SquareLawDetector) -> bool:
@@ -41,6 +34,7 @@ class _Sampler(ABC):
     def __init__(self, arm: Arm, camera: SquareLawDetector, grid: Grid, work: Shape) -> None:
         self._arm, self._camera, self._grid, self._work = arm, camera, grid, work
         self._backend = arm.backend
+        self._power = PowerGrid(work, arm.grid.shape[1], arm.backend)
 
     def _response(self, nudge: Pair = (0.0, 0.0)) -> Array:
         """W/m² for each unit of |Σ|², `nudge` pixels from each pixel's centre."""
@@ -53,68 +47,18 @@ class _Sampler(ABC):
             )
         return np.asarray(response)
 
-    def _down_columns(self, light: Light, lit_columns: Columns) -> list[Tensor]:
-        """The first half of the FFT. Columns that are all dark need none."""
-        make_field, dwell = light
-        field = make_field()
-        kind = "fft" if self._backend.is_complex(field) else "rfft"
-        parts = [
-            self._backend.fft(kind, field[:, columns], self._work[0], 0) for columns in lit_columns
-        ]
-        return parts if dwell == 1 else [part * dwell**0.5 for part in parts]
-
-    def _add_rows(
-        self, total: Tensor, group: list[list[Tensor]], lit_columns: Columns, rows: slice
-    ) -> None:
-        """The second half, squared and added while it is still in cache."""
-        backend, (_, width), length = self._backend, self._arm.grid.shape, self._work[1]
-        block = backend.empty((rows.stop - rows.start, length), is_complex=True)
-        for parts in group:
-            block[...] = 0
-            for columns, part in zip(lit_columns, parts, strict=True):
-                block[:, :width][:, columns] = part[rows, :]
-            size = backend.xp.abs(backend.fft("fft", block, length, 1, spend=True))
-            size *= size
-            total[rows, :] += size
-
-    def power(
-        self, lights: Iterable[Light], lit_columns: Columns = (slice(None),), threads: int = 1
-    ) -> Tensor:
-        """Σ dwell·|FFT|² on the work grid; for real fields, only the rows of frequency ≥ 0.
-
-        Intensities add, never fields. Each row is summed in one order, whatever the threads.
-        """
-        totals: dict[int, Tensor] = {}
-        waiting = iter(lights)
-        with mapper(threads) as each:
-            while batch := list(islice(waiting, max(threads, 4))):
-                halves = each(partial(self._down_columns, lit_columns=lit_columns), batch)
-                for kept, group in groupby(halves, lambda parts: int(parts[0].shape[0])):
-                    if kept not in totals:
-                        totals[kept] = self._backend.zeros((kept, self._work[1]))
-                    add = partial(self._add_rows, totals[kept], list(group), lit_columns)
-                    each(add, self._backend.blocks(kept, self._work[1]))
-        first, *others = totals.values()
-        return self._unfolded(first) + self._unfolded(others[0]) if others else first
-
     @abstractmethod
-    def irradiance(self, power: Tensor) -> Tensor:
-        """The mean on each camera pixel, in W/m²."""
+    def _on_camera(self, power: Tensor, dwell: float) -> Tensor: ...
+
+    def irradiance(
+        self, lights: Iterable[Light], lit_columns: Columns = ALL_COLUMNS, threads: int = 1
+    ) -> Tensor:
+        """Σ dwell·irradiance, as the mean on each camera pixel in W/m²."""
+        return self._on_camera(*self._power.total(lights, lit_columns, threads))
 
     def image(self, pattern: Array) -> Tensor:
         """The irradiance that one pattern gives."""
-        return self.irradiance(self.power([(partial(self._arm.field, pattern), 1.0)]))
-
-    def _is_half(self, power: Tensor) -> bool:
-        return bool(power.shape[0] < self._work[0])
-
-    def _unfolded(self, power: Tensor) -> Tensor:
-        """All rows, in the FFT's order, from P(−ν) = P(ν)."""
-        if not self._is_half(power):
-            return power
-        xp = self._backend.xp
-        mirrored = xp.flip(power[1 : (self._work[0] + 1) // 2, :], axis=(0, 1))
-        return xp.concat([power, xp.roll(mirrored, 1, axis=1)])
+        return self.irradiance([(partial(self._arm.field, pattern), 1.0)])
 
 
 class PointSampler(_Sampler):
@@ -124,12 +68,12 @@ class PointSampler(_Sampler):
         super().__init__(arm, camera, grid, grid.shape)
         self._gain = self._backend.array(self._response())
 
-    def irradiance(self, power: Tensor) -> Tensor:
+    def _on_camera(self, power: Tensor, dwell: float) -> Tensor:
         (rows, cols), xp = self._work, self._backend.xp
         top, left, centred = rows // 2, cols // 2, self._backend.empty(self._work)
         centred[top:, left:] = power[: rows - top, : cols - left]
         centred[top:, :left] = power[: rows - top, cols - left :]
-        if self._is_half(power):  # P(−ν) = P(ν)
+        if self._power.is_half(power):  # P(−ν) = P(ν)
             mirrored = xp.flip(power[1 : top + 1, :], axis=(0, 1))
             centred[:top, : left + 1] = mirrored[:, cols - left - 1 :]
             centred[:top, left + 1 :] = mirrored[:, : cols - left - 1]
@@ -144,26 +88,48 @@ class PixelSampler(_Sampler):
 
     |Σ…|² is the transform of the field's autocorrelation R(k), so averaging over a pixel
     multiplies R by a sinc. R(−k) = R*(k), so half the lags suffice.
+
+    A leaking panel's own light is the same in every frame, and is worked out once. What a
+    pattern adds to R reaches only half as far, so it needs a much smaller grid.
     """
 
-    def __init__(self, arm: Arm, camera: SquareLawDetector, grid: Grid) -> None:
-        super().__init__(arm, camera, grid, autocorrelation_grid(arm.grid.shape))
-        rows, cols = arm.grid.shape
+    def __init__(
+        self, arm: Arm, camera: SquareLawDetector, grid: Grid, *, reuse_leak: bool = True
+    ) -> None:
+        (height, width), (down, across) = arm.grid.shape, arm.changing_shape
+        reuse_leak = reuse_leak and down * across < height * width / 3
+        rows, cols = (
+            ((height + down) // 2 + 1, (width + across) // 2 + 1) if reuse_leak else arm.grid.shape
+        )
+        self._reach = rows, cols = min(rows, height), min(cols, width)
+        super().__init__(arm, camera, grid, autocorrelation_grid(self._reach))
+        self._leak = None
+        if reuse_leak:
+            dark = np.zeros(arm.grid.shape, np.float32)
+            whole = PixelSampler(arm, camera, grid, reuse_leak=False)
+            self._leak = self._power.total([(partial(arm.field, dark), 1.0)])[0], whole.image(dark)
         lags = Indices((1 - rows, 0), (2 * rows - 1, cols))
         matrix = grid.steps / np.array(arm.order)[:, None]
         offset = np.divide(grid.centre, arm.order)
         self._sum = FourierSum(lags, Indices(grid.first, grid.shape), matrix, offset, self._backend)
+        self._terms = [
+            (self._backend.array(a), self._backend.array(b))
+            for a, b in self._pixel_terms(lags, matrix)
+        ]
+
+    def _pixel_terms(self, lags: Indices, matrix: Array) -> list[tuple[Array, Array]]:
+        """Weights for R, each with the response that multiplies its transform."""
         down, across = lags.mesh()
         cycles = [down * matrix[0, 0], across * matrix[1, 1]]  # per camera pixel, on its axes
-        if grid.rotation:
+        if self._grid.rotation:
             cycles = [cycles[0] + across * matrix[1, 0], cycles[1] + down * matrix[0, 1]]
-        width = camera.aperture
+        width = self._camera.aperture
         means = [np.sinc(width * axis) for axis in cycles]
         doubled = np.where(across > 0, 2.0, 1.0) / self._work[1]
-        terms: list[tuple[Any, Any]] = [(doubled * means[1] * means[0], self._response())]
-        if width and arm.slm.fill_factor and np.abs(matrix).max() > 1 / _COARSE_ORDER:
-            terms = self._with_slopes(terms[0], doubled, cycles, means)
-        self._terms = [(self._backend.array(a), self._backend.array(b)) for a, b in terms]
+        flat = doubled * means[1] * means[0], self._response()
+        if width and self._arm.slm.fill_factor and np.abs(matrix).max() > 1 / _COARSE_ORDER:
+            return self._with_slopes(flat, doubled, cycles, means)
+        return [flat]
 
     def _with_slopes(
         self, flat: tuple[Array, Array], doubled: Array, cycles: list[Array], means: list[Array]
@@ -183,18 +149,22 @@ class PixelSampler(_Sampler):
             terms.append((doubled * moment * means[1 - axis], (ahead - behind) / (2 * node)))
         return [(weights, mean_response), *terms]
 
-    def irradiance(self, power: Tensor) -> Tensor:
+    def _on_camera(self, power: Tensor, dwell: float) -> Tensor:
         backend, xp = self._backend, self._backend.xp
-        (rows, cols), work = self._arm.grid.shape, self._work
+        (rows, cols), work = self._reach, self._work
+        if self._leak is not None:
+            power = self._power.added(power, -dwell * self._leak[0])
         halfway = xp.conj(backend.fft("rfft", power, work[1], 1)[:, :cols])
         lagged = backend.fft(
-            "irfft" if self._is_half(power) else "ifft", halfway, work[0], 0, spend=True
+            "irfft" if self._power.is_half(power) else "ifft", halfway, work[0], 0, spend=True
         )
         autocorrelation = xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]])
         first, *others = (
             xp.real(self._sum(autocorrelation * weights)) * response
             for weights, response in self._terms
         )
+        if self._leak is not None:
+            first += dwell * self._leak[1]
         return xp.clip(sum(others, first), 0.0, None)  # rounding can take a null below zero
 
 

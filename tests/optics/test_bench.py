@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage import data
 
-from jtc_sim import Experiment, InputError, correlate
+from jtc_sim import Experiment, Grid, InputError, correlate
 
 SCENE, REFERENCE = planted()
 PLACE = (17, 9)
@@ -469,3 +469,27 @@ def test_remedies_name_only_what_can_help():
     assert "focal length" not in shared["Output is sampled"].remedy
     narrow = coin(camera={"pitch": "24 um", "shape": [80, 363]}, second_slm={"shape": [145, 145]})
     assert "Second SLM holds the spectrum" not in failed(narrow)
+
+
+@given(
+    st.integers(40, 61),
+    st.integers(90, 111),
+    st.sampled_from(["song", "rotation-tolerant"]),
+    st.sampled_from([0, 0.4]),
+)
+def test_a_large_leaking_panels_frame_equals_the_elements_used_alone(rows, cols, method, crosstalk):
+    scene, reference = planted(shape=(9, 12), size=(4, 5), place=(2, 3), levels=2)
+    slm = {"shape": [rows, cols], "contrast": 30, "crosstalk": crosstalk}
+    bench = {
+        "slm": slm,
+        "camera": {"pitch": "90 um", "shape": [21, 30], "fill_factor": 0},
+        "layout": {"separation": [3, 18]},
+        "source": {"waist": "0.4 mm"},
+    }
+    result = correlate(
+        scene, reference, method=method, bench=bench, compute={"precision": "double"}
+    )
+    step, elements = next(result.steps()), result.outcome.setup.config.bench
+    field = elements.slm.display(step.slm.values, elements.source)
+    expected = elements.lens.transform(field, Grid((21, 30), (9e-5, 9e-5))).irradiance
+    np.testing.assert_allclose(step.spectrum.values, expected, rtol=1e-5)
