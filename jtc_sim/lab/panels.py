@@ -170,6 +170,9 @@ class ImagePanel:
         _put(self._whole, [left, left + width], [top, top + height])
         self._send()
 
+    def forget_zoom(self) -> None:
+        self._view = None
+
     def mark(
         self,
         boxes: Sequence[tuple[float, float, float, float, str, str, int]],
@@ -214,7 +217,7 @@ class Panels:
             )
         )
         self._profile = profile
-        self.images = (
+        self._images = (
             self._slm,
             self._spectrum,
             self._sum,
@@ -223,12 +226,23 @@ class Panels:
             self._digital,
             self.scene,
         )
-        self.plots = [panel.plot for panel in self.images]
+        self.plots = [panel.plot for panel in self._images]
         self.plots.insert(6, profile)
+        profile.js_on_change(
+            "tags",
+            models.CustomJS(
+                args={"plots": self.plots}, code="plots.forEach((plot) => plot.reset.emit())"
+            ),
+        )
+        self._scene_shown: object = None
 
     def show(self, now: Snapshot) -> None:
         setup, findings, geometry = now.outcome.setup, now.outcome.findings, now.run.bench.geometry
         count = now.run.plan.pattern_count
+        is_new_scene = self._scene_shown != (setup.config.scene, setup.scene.shape)
+        self._scene_shown = setup.config.scene, setup.scene.shape
+        for panel in self._images if is_new_scene else ():
+            panel.forget_zoom()
         self._slm.show(f"SLM: {now.label if now.step else 'both images'}", now.slm)
         self._spectrum.show(f"Spectrum of {now.label}", now.spectrum)
         self._sum.show(f"Running sum: {now.step or count} of {count}", now.running_sum)
@@ -272,3 +286,5 @@ class Panels:
             if at is not None
         ]
         self.scene.mark(boxes, [])
+        if is_new_scene:  # the browser zooms out once it has the new planes
+            self._profile.tags = [repr(self._scene_shown)]

@@ -88,7 +88,7 @@ class Widgets:
                     )
                     end = max(5 * placement.scene[1] // 2, 120)
                 slider.update(start=min(start, value), end=max(end, value))
-                if abs(slider.value - value) > step / 10:
+                if abs(slider.value - value) > step / 40:
                     slider.value = value
                 if scale.is_auto:
                     self._autos[scale.title].active = scale.is_auto(now.experiment)

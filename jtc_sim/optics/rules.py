@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil, floor
+from typing import get_args
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from jtc_sim.optics.filters import Binarise, Custom, PhaseShift
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.layout import Layout
 from jtc_sim.optics.plan import Plan, Survey
+from jtc_sim.optics.slm import Kind
 from jtc_sim.schema.arrays import size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.quantities import with_unit
@@ -65,7 +67,7 @@ def _possible(
         placement.fits(bench.slm.shape) and not placement.images_overlap,
         "the images cover each other"
         if placement.images_overlap
-        else f"they take {size_text(placement.shape)} pixels",
+        else f"the images take {size_text(placement.shape)} pixels",
         f"{size_text(bench.slm.shape)} or fewer, side by side"
         if bench.slm.shape
         else "side by side",
@@ -87,13 +89,13 @@ def _possible(
     }
     if not bench.slm.can_show("grey") and survey.kind != "binary" and bench.slm.can_show(kind):
         kind = "grey"
-    bits = f"{bench.slm.drive_bits}-bit " if bench.slm.drive_bits else ""
+    shown = " or ".join(each for each in get_args(Kind) if bench.slm.can_show(each))
     yield _rule(
         "SLM can show the slices",
         "slm",
         bench.slm.can_show(kind),
-        f"they are {kind}",
-        f"what this {bits}{bench.slm.modulation} panel shows",
+        f"the slices are {kind}",
+        f"{shown} ones, on this {bench.slm.modulation} panel",
         remedies[kind],
     )
     if not bench.output_slm.can_show("grey"):
@@ -102,7 +104,7 @@ def _possible(
             "Second SLM can show the spectrum",
             "second_slm",
             binary,
-            f"it is {'binary' if binary else 'grey'}",
+            f"the spectrum is {'binary' if binary else 'grey'}",
             "binary, for a 1-bit panel",
             "End bench.spectrum with 'binarise', or use a second SLM with more bits.",
         )
@@ -111,9 +113,7 @@ def _possible(
 def require_possible(bench: JointTransformCorrelator, geometry: Geometry, survey: Survey) -> None:
     for rule in _possible(bench, geometry, survey):
         if not rule.passed:
-            raise InputError(
-                f"bench.{rule.part}: {rule.value}; the limit is {rule.limit}. {rule.remedy}"
-            )
+            raise InputError(f"bench.{rule.part}: {rule.value} (needs {rule.limit}). {rule.remedy}")
 
 
 def _illumination(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:

@@ -33,14 +33,22 @@ def _input(axes: Axes, arrays: Arrays) -> None:
 def _slices(figure: Figure, cell: SubplotSpec, arrays: Arrays, report: Report) -> None:
     slices, total = arrays["slices"], report["optics"]["slices"]
     aspect = arrays["input_plane"].shape[0] / arrays["input_plane"].shape[1]
-    columns = 4 if aspect < 1 and len(slices) > 3 else max(len(slices), 3)
+    columns = 4 if aspect < 1.3 and len(slices) > 3 else max(len(slices), 3)
     grid = cell.subgridspec(-(-len(slices) // columns), columns, hspace=0.3, wspace=0.04)
     for index, (image, label) in enumerate(zip(slices, arrays["slice_labels"], strict=True)):
         axes = figure.add_subplot(grid[index], anchor="N")
         small = np.sqrt(pooled(image, 130))  # keeps sparse slices visible
         axes.imshow(small, cmap="gray", vmin=0, vmax=small.max() or 1, extent=(0, 1, aspect, 0))
         axes.set_axis_off()
-        axes.text(0.5, -0.03, str(label), transform=axes.transAxes, ha="center", va="top", size=9)
+        axes.text(
+            0.5,
+            -0.03,
+            str(label).replace(", ", "\n") if columns > 4 else str(label),
+            transform=axes.transAxes,
+            ha="center",
+            va="top",
+            size=9 if columns < 5 and len(label) < 12 else 7,
+        )
     box = cell.get_position(figure)
     count = f"{len(slices)} of {total}" if total > len(slices) else str(total)
     figure.text(box.x0, box.y1 + 0.008, f"2  Slice pairs ({count})", size=13)

@@ -52,7 +52,7 @@ def display_limits(image: Array) -> tuple[float, float]:
 
 def _aspect(height: float, width: float) -> Any:
     """True shape, unless that would leave a sliver."""
-    return "equal" if 0.2 < height / width < 1.7 else "auto"
+    return "equal" if 0.12 < height / width < 3 else "auto"
 
 
 def _whole_ticks(axes: Axes) -> None:
@@ -92,6 +92,7 @@ def decades(values: Array, floor_quantile: float = 0.05, most: float = 9) -> tup
 
 def show_plane(axes: Axes, plane: Plane, values: Array, **style: Any) -> AxesImage:
     axes.set(xlabel="x (mm)", ylabel="y (mm)")
+    axes.locator_params(nbins=5)
     extent = left, right, bottom, top = extent_mm(plane)
     return axes.imshow(values, extent=extent, aspect=_aspect(bottom - top, right - left), **style)
 

@@ -71,13 +71,15 @@ def tonemap(
     # Single precision must resolve a small part of one output level.
     is_coarse = max(abs(low), abs(high)) * scale > 2**14 or not 1e-30 < scale < 1e30
     work = np.empty(_BLOCK, np.float64 if is_coarse else np.result_type(frame.dtype, np.float32))
+    # Clipping whole numbers is twice as fast, and exact if half a count is under half a level.
+    in_counts = frame.dtype.kind in "iu" and scale < 0.99
     for start in range(0, pixels.size, _BLOCK):
         source = pixels[start : start + _BLOCK]
         block = work[: source.size]
-        block[...] = source
-        if frame.dtype.kind == "f":
-            np.fmin(np.fmax(block, low, out=block), high, out=block)  # also replaces NaN
+        block[...] = source.clip(round(low), round(high)) if in_counts else source
+        if not in_counts:
+            np.copyto(block.clip(low, high, out=block), low, where=np.isnan(block))
         block -= origin
         block *= scale
-        result[start : start + _BLOCK] = block.clip(0, 255, out=block)
+        result[start : start + _BLOCK] = block
     return result.reshape(frame.shape)

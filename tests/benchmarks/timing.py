@@ -23,12 +23,11 @@ def show(times, ours):
 
 
 def in_new_process(code):
-    """The seconds and peak megabytes of a fresh interpreter. Needs a Unix."""
-    usage = "; import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    """The seconds and peak megabytes of a fresh interpreter. Needs Linux."""
+    # getrusage would report this process's peak, which a child inherits.
+    usage = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", code + usage], check=True, capture_output=True, text=True
     )
-    return time.perf_counter() - start, int(done.stdout.split()[-1]) / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+    return time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024 / 1e6

@@ -76,7 +76,7 @@ def test_sliders_rules_and_play(tab):
     assert float(tab.title("optical").split()[-1]) < float(tab.title("digital").split()[-1])
 
 
-def test_zooming_sends_finer_samples(tab):
+def test_zooming_sends_finer_samples_until_the_scene_changes(tab):
     open_lesson(tab, 3, "two-objects")
     whole = tab.get("sum-image", "data.dw[0]")
     for _ in range(4):
@@ -84,6 +84,10 @@ def test_zooming_sends_finer_samples(tab):
             ScrollOrigin.from_element(tab.plot("sum")), 0, -300
         ).perform()
     tab.wait(lambda: tab.get("sum-image", "data.dw[0]") < 0.7 * whole)
+    open_lesson(tab, 0, "two-dots")
+    tab.wait(
+        lambda: tab.get("sum", "x_range.end") > 4.7 and tab.get("sum-image", "data.dw[0]") > 9.4
+    )
 
 
 def test_an_impossible_setting_is_undone_with_a_message(tab):

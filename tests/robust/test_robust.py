@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from jtc_sim import InputError, robust
@@ -168,3 +170,10 @@ def test_bad_options_are_refused():
         robust.tonemap(np.eye(3), estimator="mom")
     with pytest.raises(InputError, match="2-D"):
         robust.segment(np.zeros(5))
+
+
+@given(st.floats(-500, 66000), st.floats(0.01, 70000), st.sampled_from(["u2", "i4", "f4"]))
+def test_tonemap_rounds_rightly_between_any_limits(low, span, dtype):
+    frame = np.arange(65536).astype(dtype)
+    expected = 255 * np.clip((np.arange(65536) - low) / span, 0, 1)
+    assert np.abs(robust.tonemap(frame, limits=(low, low + span)) - expected).max() <= 0.505
