@@ -1,6 +1,7 @@
 """The Python front door."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from jtc_sim.experiment.result import Result
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
 from jtc_sim.schema.threads import Progress
-from jtc_sim.schema.yaml_text import dump_yaml
 
 
 class Experiment:
@@ -32,39 +32,34 @@ class Experiment:
         """A copy with dotted keys set, as `--set` does."""
         return Experiment(self.document.with_values(changes))
 
-    def to_yaml(self) -> str:
-        return dump_yaml(self.document.written)
+    @contextlib.contextmanager
+    def _located(self) -> Iterator[None]:
+        """Put the file and line before a message that starts with a key."""
+        try:
+            yield
+        except InputError as error:
+            key, _, message = str(error).partition(": ")
+            if key.split(".")[0] not in type(self.config).model_fields:
+                raise
+            raise InputError(self.document.locate(tuple(key.split("."))) + message) from None
 
     def setup(self, workspace: Workspace | None = None) -> Setup:
-        try:
+        with self._located():
             return Setup.of(self.config, self.document.files, workspace or Workspace())
-        except InputError as error:
-            raise self._located(error) from None
-
-    def _located(self, error: InputError) -> InputError:
-        """Put the file and line before a message that starts with a key."""
-        key, _, message = str(error).partition(": ")
-        if key.split(".")[0] not in type(self.config).model_fields:
-            return error
-        return InputError(self.document.locate(tuple(key.split("."))) + message)
 
     def check(self, workspace: Workspace | None = None) -> Check:
         """The design rules, without simulating any light."""
         setup = self.setup(workspace)
-        try:
+        with self._located():
             return setup.check()
-        except InputError as error:
-            raise self._located(error) from None
 
     def evaluate(
         self, workspace: Workspace | None = None, progress: Progress | None = None
     ) -> Outcome:
         workspace = workspace or Workspace()
         setup = self.setup(workspace)
-        try:
+        with self._located():
             return evaluate(setup, workspace.simulator, progress)
-        except InputError as error:
-            raise self._located(error) from None
 
     def run(
         self, *, workspace: Workspace | None = None, progress: Progress | None = None

@@ -123,6 +123,12 @@ def judge(
             warnings.append(
                 "The slices do not add up to the method's definition. This is a fault in jtc-sim."
             )
+        if not same and config.bench.keeps_pedestal:
+            warnings.append(
+                "Light leaking through the SLM's dark pixels puts a pedestal under the "
+                "plane. Use a "
+                "camera that saturates (give it bits), or add 'subtract' to bench.spectrum."
+            )
     ties = max(
         metrics.count_ties(plane, place, size, rounding),
         metrics.count_ties(digital, digital_place, size, digital_rounding)

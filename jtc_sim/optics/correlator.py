@@ -112,6 +112,12 @@ class JointTransformCorrelator(Model):
         return any(isinstance(step, Subtract | PhaseShift) for step in self.spectrum)
 
     @property
+    def keeps_pedestal(self) -> bool:
+        """Whether dark pixels leak, with nothing to take their light out of the spectrum."""
+        is_limited = self.camera.capacity or self.camera.beam_block or self.filters
+        return self.slm.dark_and_swing()[0] > 0 and not is_limited
+
+    @property
     def is_ideal(self) -> bool:
         """Whether the optical plane must equal the digital one, if the orders are apart."""
         slms, cameras = (self.slm, self.output_slm), (self.camera, self.output_camera)

@@ -128,11 +128,10 @@ class SquareLawDetector(Device):
         pitch = self.pitch or (order[0] / shape[0], order[1] / shape[1])
         return Grid(shape, pitch, (aim[0] + self.shift[0], aim[1] + self.shift[1]), self.rotation)
 
-    def unblocked(self, grid: Grid) -> Array | float:
-        if self.beam_block is None:
-            return 1.0
-        y, x = grid.positions()
-        return np.asarray(y**2 + x**2 > (self.beam_block / 2) ** 2)
+    def unblocked(self, y: Array, x: Array) -> Array | float:
+        return (
+            1.0 if self.beam_block is None else np.asarray(y**2 + x**2 > (self.beam_block / 2) ** 2)
+        )
 
     def detect(self, field: Field, rng: np.random.Generator | int = 0) -> Array:
         """One frame of a field sampled at the pixels' centres, or a whole number of times finer."""
@@ -149,7 +148,7 @@ class SquareLawDetector(Device):
                 "the field must be sampled on the camera's pixels, or a whole number of times "
                 "finer. Ask the lens for that: lens.transform(field, onto=Grid(shape, pitch))."
             )
-        irradiance = field.irradiance * self.unblocked(fine)
+        irradiance = field.irradiance * self.unblocked(*fine.positions())
         irradiance = irradiance.reshape(shape[0], down, shape[1], across).mean(axis=(1, 3))
         sensor = Sensor(self, Grid(shape, self.pitch or fine.pitch), field.wavelength, DOUBLE)
         seconds = sensor.exposure_for(

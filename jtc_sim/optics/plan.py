@@ -75,17 +75,15 @@ class _Term:
     """One of the patterns that every pair needs: how it shows each image, and how it counts."""
 
     scene: bool
-    reference: int
+    reference: Literal[1, 0, -1]
     coefficient: float
     name: str = ""
     role: Role = "joint"
 
     def show(self, pair: SlicePair, dwell: float) -> Showing:
-        reference = (
-            {1: pair.reference, 0: None}.get(self.reference)
-            if self.reference >= 0
-            else -1.0 * pair.reference
-        )
+        reference = pair.reference if self.reference else None
+        if self.reference < 0:
+            reference = -1.0 * pair.reference
         label = f"{pair.label}, {self.name}" if self.name else pair.label
         return Showing(pair.scene if self.scene else None, reference, dwell, label)
 

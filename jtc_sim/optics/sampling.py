@@ -38,14 +38,9 @@ class _Sampler(ABC):
 
     def _response(self, nudge: Pair = (0.0, 0.0)) -> Array:
         """W/m² for each unit of |Σ|², `nudge` pixels from each pixel's centre."""
-        arm, response = self._arm, self._arm.gain * self._camera.unblocked(self._grid)
-        if arm.slm.fill_factor is not None:
-            y, x = self._grid.positions(nudge)
-            response = (
-                response
-                * pixel_envelope(y / arm.order[0], x / arm.order[1], arm.slm.fill_factor) ** 2
-            )
-        return np.asarray(response)
+        arm, (y, x) = self._arm, self._grid.positions(nudge)
+        envelope = pixel_envelope(y / arm.order[0], x / arm.order[1], arm.slm.fill_factor)
+        return np.asarray(arm.gain * self._camera.unblocked(*self._grid.positions()) * envelope**2)
 
     @abstractmethod
     def _on_camera(self, power: Tensor, dwell: float) -> Tensor: ...

@@ -108,47 +108,37 @@ class SecondPass:
         """The output plane at whole lags, in W/m²."""
         return self._backend.host(self._irradiance(shown, self._sum_onto(lags)))
 
+    def _window_positions(self) -> tuple[Array, Array]:
+        down, across = self._cycles(self._geometry.placement.window)
+        return down * self.arm.order[0], across * self.arm.order[1]
+
     def _at_lags(self, frame: Array) -> Array:
         """Interpolate the output camera's frame where it is meant to be, not where it is."""
-        from scipy import ndimage
-
-        grid, camera = self._geometry.output_camera, self._bench.output_camera
-        assert grid is not None
+        if (grid := self._geometry.output_camera) is None:  # then its points are the lags
+            return frame
+        aim = np.subtract(grid.centre, self._bench.output_camera.shift)
         places = [
-            (cycles * order - centre + shift) / pitch + length // 2
-            for cycles, order, centre, shift, pitch, length in zip(
-                self._cycles(self._geometry.placement.window),
-                self.arm.order,
-                grid.centre,
-                camera.shift,
-                grid.pitch,
-                grid.shape,
-                strict=True,
-            )
+            (position - aim[axis]) / grid.pitch[axis] - grid.first[axis]
+            for axis, position in enumerate(self._window_positions())
         ]
+        from scipy import ndimage  # slow to import, and most benches have no output camera
+
         return np.asarray(ndimage.map_coordinates(frame, np.broadcast_arrays(*places), order=3))
 
     def scores(self, shown: Shown, rng: np.random.Generator) -> Array:
         """√irradiance over the window, divided by the second pass's scalar gains."""
         backend, camera = self._backend, self._bench.output_camera
-        if self._geometry.output_camera is None:
-            light, at_lags = self._irradiance(shown, self._onto_window), np.asarray
-            if camera.beam_block is not None:
-                y, x = (
-                    c * order
-                    for c, order in zip(
-                        self._cycles(self._geometry.placement.window), self.arm.order, strict=True
-                    )
-                )
-                light = light * backend.array(y**2 + x**2 > (camera.beam_block / 2) ** 2)
-        else:
+        if self._geometry.output_camera is not None:
             light = self._sampler.image(shown.pattern)
-            at_lags = self._at_lags  # type: ignore[assignment]
+        else:
+            light = self._irradiance(shown, self._onto_window)
+            if camera.beam_block is not None:
+                light = light * backend.array(camera.unblocked(*self._window_positions()))
         seconds = self._sensor.exposure_for(
-            lambda: _HEADROOM * float(at_lags(backend.host(light)).max())
+            lambda: _HEADROOM * float(self._at_lags(backend.host(light)).max())
         )
         frame = backend.host(self._sensor.read(light, seconds, rng)) - camera.black_level
         gain = self._sensor.dn_per_irradiance(seconds) * self.arm.gain * self.arm.swing**2
         rows, cols = self._geometry.period  # the inverse DFT's 1/N
-        amplitude = np.sqrt(np.maximum(at_lags(frame), 0), dtype=float)
+        amplitude = np.sqrt(np.maximum(self._at_lags(frame), 0), dtype=float)
         return np.asarray(amplitude * (shown.scale / (gain**0.5 * rows * cols)))

@@ -73,6 +73,7 @@ def tonemap(
     work = np.empty(_BLOCK, np.float64 if is_coarse else np.result_type(frame.dtype, np.float32))
     # Clipping whole numbers is twice as fast, and exact if half a count is under half a level.
     in_counts = frame.dtype.kind in "iu" and scale < 0.99
+    in_counts = in_counts and np.iinfo(frame.dtype).min <= low < high <= np.iinfo(frame.dtype).max
     for start in range(0, pixels.size, _BLOCK):
         source = pixels[start : start + _BLOCK]
         block = work[: source.size]

@@ -3,7 +3,7 @@
 import difflib
 import functools
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
@@ -141,7 +141,7 @@ def one_or_many(item: Any) -> BeforeValidator:
     return BeforeValidator(_as_list, json_schema_input_type=item | list[item] | None)
 
 
-def first_problem(error: ValidationError, written: object) -> tuple[KeyPath, str]:
+def first_problem(error: ValidationError, written: Any) -> tuple[KeyPath, str]:
     """The key, as the user wrote it, and the message of the first error."""
     problem = error.errors(include_url=False)[0]
     location = problem["loc"]
@@ -161,10 +161,10 @@ def first_problem(error: ValidationError, written: object) -> tuple[KeyPath, str
     path: list[str | int] = []
     for part in location:  # leave out the parts that shorthands and unions added
         in_mapping = isinstance(written, Mapping) and part in written
-        in_list = isinstance(written, Sequence) and not isinstance(written, str)
-        if in_mapping or (in_list and isinstance(part, int) and part < len(written)):  # type: ignore[arg-type]
+        in_list = isinstance(written, list) and isinstance(part, int) and part < len(written)
+        if in_mapping or in_list:
             path.append(part)
-            written = written[part]  # type: ignore[index]
+            written = written[part]
     return tuple(path), message if message.endswith((".", "?")) else message + "."
 
 

@@ -151,6 +151,10 @@ def test_extra_exposures_remove_the_zero_order(spectrum):
 def test_subtraction_removes_the_pedestal_of_finite_contrast():
     bench = {"slm": {"contrast": 100, "shape": [128, 160]}}
     assert run(**bench).agreement.max_error > 1
+    assert (
+        "pedestal"
+        in run(slm={"contrast": 10, "shape": [400, 400]}, source={"waist": "2 mm"}).warnings[0]
+    )
     assert run(**bench, spectrum=["subtract"]).agreement.max_error < 1e-5
 
 

@@ -333,3 +333,13 @@ def test_failed_design_rules_are_counted_and_named():
     result = sweep(small({"bench.layout.separation": [[0, 32], [0, 90]]}), workers=1)
     assert result.summary["warned"].tolist() == [1, 0]
     assert "1 warned, for example: Orders are apart" in result.describe()
+
+
+def test_stored_sweeps_are_still_recognised():
+    """If this hash changes, users' sweep folders are refused: write a migration."""
+    keys = {
+        "noise": {"kind": "substitutive", "snr": 1},
+        "bench": {"lens": {"focal_length": "200 mm"}},
+    }
+    study = Study(Experiment(**keys, sweep={"over": {"method": ["song", "linear"]}}))
+    assert study.fingerprint.startswith("b6ef556867a00b68")
