@@ -61,9 +61,11 @@ class View:
     def _on_camera(self, values: Array) -> Plane:
         return Plane(values, *self.bench.geometry.camera.axes())
 
-    def _on_slm(self, scene: Array | None, reference: Array | None) -> Plane:
+    def _on_slm(
+        self, scene: Array | None, reference: Array | None, dtype: type = np.float32
+    ) -> Plane:
         geometry = self.bench.geometry
-        values = geometry.placement.compose(scene, reference, geometry.placement.shape, np.float32)
+        values = geometry.placement.compose(scene, reference, geometry.placement.shape, dtype)
         return Plane(values, *Grid(geometry.placement.shape, geometry.panel.pitch).axes())
 
     def spectrum(self, first: FirstPass) -> Plane:
@@ -117,7 +119,7 @@ class View:
             (showing,), values = exposure.showings, bench.backend.host(frame)
             yield Step(
                 showing.label,
-                self._on_slm(showing.scene, showing.reference),
+                self._on_slm(showing.scene, showing.reference, float),
                 self._on_camera(values),
                 self._on_camera((values - bench.correlator.camera.black_level) / gain),
                 self.spectrum(first),

@@ -496,4 +496,4 @@ def test_a_large_leaking_panels_frame_equals_the_elements_used_alone(rows, cols,
     step, elements = next(result.steps()), result.outcome.setup.config.bench
     field = elements.slm.display(step.slm.values, elements.source)
     expected = elements.lens.transform(field, Grid((21, 30), (9e-5, 9e-5))).irradiance
-    np.testing.assert_allclose(step.spectrum.values, expected, rtol=1e-5)
+    np.testing.assert_allclose(step.spectrum.values, expected, atol=1e-11 * expected.max())
