@@ -100,7 +100,7 @@ class Levels(Model):
         return self
 
     def _frame_range(self, frame: Picture) -> Range:
-        sample = draw_sample(frame.samples(), _FRAME_SAMPLES, np.random.default_rng(0))
+        sample = draw_sample(frame.samples(), _FRAME_SAMPLES, rng=0)
         centre, sigma = location_and_scale(sample, estimator=self.estimator)
         if sigma > 0:
             sample = sample[np.abs(sample - centre) <= 4 * sigma]

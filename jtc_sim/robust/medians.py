@@ -1,5 +1,6 @@
 """The median of medians and the robust scale built on it (Palm, §2)."""
 
+import functools
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -64,11 +65,6 @@ def median_of_medians(
     return _reduce_triples(_power_of_three(array, length, rng)).copy()[()]
 
 
-def _finite_median(values: Array) -> float:
-    finite = values[np.isfinite(values)]
-    return float(np.median(finite)) if finite.size else np.nan
-
-
 def location_and_scale(
     values: ArrayLike,
     *,
@@ -79,19 +75,29 @@ def location_and_scale(
 ) -> tuple[Any, Any]:
     """The median and σ̂ = 1.4826·med|x − med x| (Palm, Eq. 5) of the finite values."""
     _require_choice("estimator", estimator, Estimator)
+    _require_choice("length", length, Lengths)
     sample = np.asarray(values, dtype=float)  # unsigned differences would wrap
-    if axis is None:
-        sample, axis = sample[np.isfinite(sample)], 0
+    sample = sample.ravel() if axis is None else np.moveaxis(sample, axis, -1)
 
-    def middle(array: Array) -> Any:
-        if estimator == "median-of-medians" or array.size == 0:
-            return median_of_medians(array, axis=axis, length=length, rng=rng)
-        if np.isfinite(array).all():
-            return np.median(array, axis=axis)
-        return np.apply_along_axis(_finite_median, axis, array)
+    def estimate(rows: Array) -> Any:
+        if rows.shape[-1] == 0:
+            return np.full((2, *rows.shape[:-1]), np.nan)
+        centre = middle(rows)
+        return centre, MAD_TO_SIGMA * middle(np.abs(rows - centre[..., None]))
 
-    centre = middle(sample)
-    return centre, MAD_TO_SIGMA * middle(np.abs(sample - np.expand_dims(centre, axis)))
+    def middle(rows: Array) -> Any:
+        if estimator == "exact":
+            return np.median(rows, axis=-1)
+        return _reduce_triples(_power_of_three(rows, length, rng)).copy()[()]
+
+    centre, sigma = (
+        estimate(sample)
+        if np.isfinite(sample).all()
+        else np.moveaxis(
+            np.apply_along_axis(lambda row: estimate(row[np.isfinite(row)]), -1, sample), -1, 0
+        )
+    )
+    return centre, sigma
 
 
 def mad_sigma(
@@ -106,14 +112,24 @@ def mad_sigma(
     return location_and_scale(values, axis=axis, estimator=estimator, length=length, rng=rng)[1]
 
 
-def draw_sample(image: Array, size: int, rng: np.random.Generator) -> Array:
+def _places(count: int, size: int, rng: Seed) -> Array:
+    return np.random.default_rng(rng).integers(count, size=size)
+
+
+# With one seed, every frame of a film is sampled at the same places.
+_seeded_places = functools.lru_cache(maxsize=2)(_places)
+
+
+def draw_sample(image: Array, size: int, rng: Seed) -> Array:
     """Finite pixel values, as floats in random order: `size` of them, or all if there are fewer."""
     if size < 1:
         raise InputError(f"samples must be at least 1, not {size}.")
     pixels = image.ravel()
     if pixels.size > size:
-        sample = pixels[rng.integers(pixels.size, size=size)].astype(float)
-        if np.isfinite(sample).all():
+        places = _seeded_places if isinstance(rng, int) else _places
+        sample = pixels.take(places(pixels.size, size, rng)).astype(float)
+        if pixels.dtype.kind != "f" or np.isfinite(sample).all():
             return sample
     pixels = pixels[np.isfinite(pixels)]
-    return rng.choice(pixels, min(size, pixels.size), replace=False).astype(float)
+    generator = np.random.default_rng(rng)
+    return generator.choice(pixels, min(size, pixels.size), replace=False).astype(float)

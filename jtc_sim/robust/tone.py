@@ -7,7 +7,7 @@ from jtc_sim.robust.medians import SAMPLE_SIZE, Estimator, Seed, draw_sample, lo
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
 
-_BLOCK = 1 << 16  # pixels converted at a time, so that the float copy stays in cache
+_BLOCK = 1 << 17  # pixels converted at a time, so that the float copy stays in cache
 
 
 def _extreme(frame: Array, pick: np.ufunc) -> float:
@@ -31,11 +31,10 @@ def robust_limits(
     if not 0 < alpha < np.inf:
         raise InputError(f"alpha must be a positive number, not {alpha}.")
     frame = np.asarray(image)
-    generator = np.random.default_rng(rng)
-    sample = draw_sample(frame, samples, generator)
+    sample = draw_sample(frame, samples, rng)
     if sample.size == 0:
         return 0.0, 1.0
-    centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
+    centre, sigma = location_and_scale(sample, estimator=estimator, rng=rng)
     low, high = (
         (float(centre - alpha * sigma), float(centre + alpha * sigma))
         if sigma > 0
@@ -72,13 +71,16 @@ def tonemap(
     is_coarse = max(abs(low), abs(high)) * scale > 2**14 or not 1e-30 < scale < 1e30
     work = np.empty(_BLOCK, np.float64 if is_coarse else np.result_type(frame.dtype, np.float32))
     # Clipping whole numbers is twice as fast, and exact if half a count is under half a level.
-    in_counts = frame.dtype.kind in "iu" and scale < 0.99
-    in_counts = in_counts and np.iinfo(frame.dtype).min <= low < high <= np.iinfo(frame.dtype).max
+    counts = None
+    if frame.dtype.kind in "iu" and scale < 0.99:
+        span = np.iinfo(frame.dtype)
+        if span.min <= low and high <= span.max:
+            counts = frame.dtype.type(round(low)), frame.dtype.type(round(high))
     for start in range(0, pixels.size, _BLOCK):
         source = pixels[start : start + _BLOCK]
         block = work[: source.size]
-        block[...] = source.clip(round(low), round(high)) if in_counts else source
-        if not in_counts:
+        block[...] = source.clip(*counts) if counts else source
+        if not counts:
             np.copyto(block.clip(low, high, out=block), low, where=np.isnan(block))
         block -= origin
         block *= scale

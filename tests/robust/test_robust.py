@@ -177,3 +177,22 @@ def test_tonemap_rounds_rightly_between_any_limits(low, span, dtype):
     frame = np.arange(65536).astype(dtype)
     expected = 255 * np.clip((np.arange(65536) - low) / span, 0, 1)
     assert np.abs(robust.tonemap(frame, limits=(low, low + span)) - expected).max() <= 0.505
+
+
+@pytest.mark.parametrize("estimator", ["median-of-medians", "exact"])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_scale_along_an_axis_is_that_of_each_line(estimator, axis):
+    values = np.random.default_rng(0).normal(size=(4, 10, 9))
+    for holes in (values, np.where(values > 1, np.nan, values), np.full_like(values, np.nan)):
+        lines = np.moveaxis(holes, axis, -1)
+        expected = [
+            [robust.mad_sigma(line, estimator=estimator) for line in rows] for rows in lines
+        ]
+        found = robust.mad_sigma(holes, axis=axis, estimator=estimator)
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_seed_and_its_generator_sample_a_frame_alike():
+    frame = thermal_scene().frame
+    limits = [robust.robust_limits(frame, rng=rng) for rng in (3, 3, np.random.default_rng(3), 4)]
+    assert limits[0] == limits[1] == limits[2] != limits[3]
