@@ -41,7 +41,8 @@ class RotationTolerant(Model):
     """The harmonic orders m. Each needs its own second pass."""
 
     def scoring(self, images: LevelImages, knowledge: Knowledge) -> Scoring:
-        levels, orders = reference_levels(images), sorted(set(self.orders))
+        orders = sorted(set(self.orders))
+        levels = reference_levels(images, len(orders))
 
         def harmonics(order: int) -> Iterator[tuple[float, Array]]:
             for level in levels:

@@ -12,6 +12,7 @@ from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair, Slices
 from jtc_sim.schema.errors import InputError
 
 POSITIVE, NEGATIVE = Channel(), Channel("negative", -1)
+_FIRST_LOOK = 250_000  # pixels
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,18 @@ def pixelwise(
     return score
 
 
-def reference_levels(images: LevelImages) -> Array:
+def reference_levels(images: LevelImages, orders: int = 1) -> Array:
     """The levels that the reference holds. A slice that is empty in it would add nothing."""
-    levels = np.unique(images.reference.samples())
-    if len(levels) > limits.SLICES:
-        raise InputError(
-            f"levels: the reference has {len(levels):,} distinct values, past the limit of "
-            f"{limits.SLICES} slices. Quantise it with, say, levels: 16."
-        )
+    pixels = images.reference.samples()
+    # A first part is often enough to refuse a large reference, without sorting all of it.
+    for part in (pixels[:_FIRST_LOOK], pixels)[pixels.size <= _FIRST_LOOK :]:
+        levels = np.unique(part)
+        if len(levels) * orders > limits.SLICES:
+            raise InputError(
+                f"levels: the reference has {len(levels):,} or more distinct values"
+                f"{f', each with {orders} harmonic orders' * (orders > 1)}, past the limit of "
+                f"{limits.SLICES} slices. Quantise it with, say, levels: 16."
+            )
     return levels
 
 

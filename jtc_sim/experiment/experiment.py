@@ -7,7 +7,7 @@ from typing import Any
 
 from jtc_sim.experiment.document import Document, plain
 from jtc_sim.experiment.outcome import Outcome, evaluate
-from jtc_sim.experiment.preparation import Check, Setup, Workspace
+from jtc_sim.experiment.preparation import Check, Setup, Workspace, require_feasible
 from jtc_sim.experiment.result import Result
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
@@ -57,8 +57,9 @@ class Experiment:
         self, workspace: Workspace | None = None, progress: Progress | None = None
     ) -> Outcome:
         workspace = workspace or Workspace()
-        setup = self.setup(workspace)
         with self._located():
+            require_feasible(self.config, self.document.files)
+            setup = Setup.of(self.config, self.document.files, workspace)
             return evaluate(setup, workspace.simulator, progress)
 
     def run(

@@ -1,5 +1,7 @@
 """The config's scene and reference, read, cropped and masked."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,11 +37,55 @@ class Inputs:
         return compare_scales(self.scene, self.reference)
 
 
-def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
+@contextlib.contextmanager
+def _under(key: str) -> Iterator[None]:
     try:
-        return ImageFile(files.read(name, limits.IMAGE_BYTES), name).page(page)
+        yield
     except InputError as error:
         raise InputError(f"{key}: {error}".replace("scene.page", f"{key}.page")) from None
+
+
+def _stated_shape(files: Files, key: str, name: str, page: int | None) -> Shape:
+    with _under(key):
+        return ImageFile(files.source(name), name).shape(page)
+
+
+def _hold(files: Files, key: str, name: str, page: int | None) -> bytes:
+    if name not in files.held:  # its header can refuse a file before the rest is read
+        _stated_shape(files, key, name, page)
+    with _under(key):
+        return files.read(name, limits.IMAGE_BYTES)
+
+
+def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
+    data = _hold(files, key, name, page)
+    with _under(key):
+        return ImageFile(data, name).page(page)
+
+
+def hold_images(config: Config, files: Files) -> None:
+    """Read every image file of the config into `files`, without decoding it."""
+    scene, reference = config.scene, config.reference
+    for key, name, page in (
+        ("scene", scene.file, scene.page),
+        ("reference", reference.file, reference.page),
+        ("reference.mask", reference.mask, None),
+    ):
+        if name is not None:
+            _hold(files, key, name, page)
+
+
+def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
+    """Of scene and reference, if the config and the files' headers are enough to tell."""
+    scene, source = config.scene, config.reference
+    if scene.file is None:
+        return None
+    shape = _stated_shape(files, "scene", scene.file, scene.page)
+    if source.crop is not None:
+        return shape, (source.crop.height, source.crop.width)
+    if source.file is not None and source.segment is None:
+        return shape, _stated_shape(files, "reference", source.file, source.page)
+    return None
 
 
 def _segmented(frame: Picture, settings: Segment, crop: Crop | None) -> tuple[Picture, Crop]:

@@ -2,22 +2,42 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from jtc_sim.correlation.levels import LevelImages
 from jtc_sim.correlation.methods import Linear, PhaseOnly
 from jtc_sim.correlation.metrics import find_peak
 from jtc_sim.correlation.scoring import Knowledge, Scoring
 from jtc_sim.experiment.config import Config
-from jtc_sim.experiment.inputs import Inputs, load_inputs
+from jtc_sim.experiment.inputs import Inputs, load_inputs, stated_shapes
 from jtc_sim.images.noise import Substitutive
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey
 from jtc_sim.optics.rules import Rule, check_rules, correlation_time
-from jtc_sim.optics.simulation import Simulator
+from jtc_sim.optics.simulation import Simulator, require_room
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Picture, Shape
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
 from jtc_sim.schema.streams import Streams
+
+
+def _searched_shape(config: Config, scene: Shape, reference: Shape) -> Shape:
+    """The scene with the border that a partial search adds, which must be within the limit."""
+    down, across = config.search.margins(reference)
+    shape = scene[0] + 2 * down, scene[1] + 2 * across
+    limits.require_image_size("search.overlap", shape)
+    return shape
+
+
+def require_feasible(config: Config, files: Files) -> None:
+    """Refuse a run that is past the limits before its images are decoded."""
+    shapes = stated_shapes(config, files)
+    if shapes is None or np.greater(shapes[1], shapes[0]).any():
+        return
+    searched = _searched_shape(config, *shapes)
+    if not isinstance(config.method, PhaseOnly):
+        require_room(config.bench, searched, shapes[1], config.compute)
 
 
 @dataclass
@@ -54,6 +74,7 @@ class Setup:
     @classmethod
     def of(cls, config: Config, files: Files, workspace: Workspace) -> "Setup":
         inputs = workspace.inputs(config, files)
+        _searched_shape(config, inputs.scene.shape, inputs.reference.shape)
         scene, streams = inputs.scene, Streams(config.seed, config.trial)
         for index, noise in enumerate(config.noise):
             scene = Picture(
@@ -64,9 +85,6 @@ class Setup:
         warnings = [] if scale_free or levels.range == "per-frame" else inputs.scale_warnings
         images = levels.apply(scene, inputs.reference, inputs.reference_frame)
         down, across = config.search.margins(inputs.reference.shape)
-        limits.require_image_size(
-            "search.overlap", (scene.shape[0] + 2 * down, scene.shape[1] + 2 * across)
-        )
         images = replace(images, scene=config.search.widened(images.scene, inputs.reference.shape))
         return cls(config, inputs, scene, images, (-down, -across), warnings)
 

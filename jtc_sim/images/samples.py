@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,8 @@ def _photograph() -> Sample:
     """Grace Hopper, from matplotlib's sample data, at half size."""
     from matplotlib import cbook
 
-    path = str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
-    photograph = ImageFile.at(path).page().values
+    path = Path(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
+    photograph = ImageFile(path).page().values
     scene = np.rint(photograph.reshape(300, 2, 256, 2).mean(axis=(1, 3))).astype(np.uint8)
     return Sample(scene, Picture(scene[76:140, 98:162].copy()), (76, 98), 8)
 

@@ -9,7 +9,6 @@ import numpy as np
 from jtc_sim.optics.correlator import JointTransformCorrelator
 from jtc_sim.optics.filters import FringeAdjust, PhaseShift, Subtract
 from jtc_sim.optics.slm import Kind, kind_of
-from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair, Slices, shape_of
 from jtc_sim.schema.errors import InputError
 
@@ -38,11 +37,7 @@ class Survey:
         kinds: set[Kind] = set()
         energy = largest = 0.0
         pair = None
-        for count, pair in enumerate(pairs, 1):
-            if count > limits.SLICES:
-                raise InputError(
-                    f"levels: past the limit of {limits.SLICES} slices. Use fewer levels."
-                )
+        for pair in pairs:
             weights.setdefault(pair.channel, []).append(pair.weight)
             kinds |= {kind_of(pair.scene), kind_of(pair.reference)}
             energy += pair.weight * (_energy(pair.scene) + _energy(pair.reference))

@@ -14,7 +14,7 @@ from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey
 from jtc_sim.optics.rules import require_possible
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Array, Slices, size_text
+from jtc_sim.schema.arrays import Array, Shape, Slices, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Progress
@@ -22,6 +22,7 @@ from jtc_sim.schema.threads import Progress
 # Rounding error follows the zero order Z, not the peak.
 _ROUNDING = {False: 5e-7, True: 4e-15}
 _RELATIVE_ERROR = 1e-5
+_DOUBLE = ("double", "float64")
 _THREAD_BYTES = 1_000_000_000  # threads are added only while their work arrays fit in this
 
 
@@ -56,6 +57,31 @@ def _needs_double(correlator: JointTransformCorrelator, geometry: Geometry, surv
     return bool(1e-7 * dark**2 * pixels**1.5 > 1e-2 * survey.energy / weight)
 
 
+def _require_memory(
+    geometry: Geometry, *, double: bool, threads: int = 1, channels: int = 1
+) -> None:
+    memory = geometry.memory(double=double, threads=threads, channels=channels)
+    if memory > limits.MEMORY_BYTES:
+        single = double and memory / 2 <= limits.MEMORY_BYTES
+        raise InputError(
+            f"bench: would need about {memory / 1e9:.0f} GB, past the limit of "
+            f"{limits.MEMORY_BYTES / 1e9:.0f} GB, for a {size_text(geometry.lit)} SLM and a "
+            f"{size_text(geometry.camera.shape)} camera. Use smaller images, a smaller "
+            f"separation, {'compute.precision: single, ' * single}or a camera with fewer pixels."
+        )
+
+
+def require_room(
+    correlator: JointTransformCorrelator, scene: Shape, reference: Shape, compute: Compute
+) -> None:
+    """Refuse, from the images' sizes alone, a run that would pass the memory limit."""
+    geometry = Geometry.of(correlator, scene, reference)
+    if geometry.placement.fits(correlator.slm.shape):  # if not, a design rule says more
+        # Any noiseless bench that is large enough to come near the limit takes double.
+        chosen = compute.precision == "auto" and correlator.camera.is_linear
+        _require_memory(geometry, double=chosen or compute.precision in _DOUBLE)
+
+
 class Simulator:
     """Runs correlators, and keeps the last few prepared benches for the next run."""
 
@@ -80,17 +106,10 @@ class Simulator:
         if double is None and compute.precision == "auto":
             double = _needs_double(correlator, geometry, survey)
         elif double is None:
-            double = compute.precision in ("double", "float64")
+            double = compute.precision in _DOUBLE
         per_thread = geometry.memory(double=double, threads=2) - geometry.memory(double=double)
         threads = max(min(compute.thread_count, _THREAD_BYTES // per_thread), 1)
-        memory = geometry.memory(double=double, threads=threads, channels=len(survey.weights))
-        if memory > limits.MEMORY_BYTES:
-            raise InputError(
-                f"bench: would need about {memory / 1e9:.0f} GB, past the limit of "
-                f"{limits.MEMORY_BYTES / 1e9:.0f} GB, for a {size_text(geometry.lit)} SLM and a "
-                f"{size_text(geometry.camera.shape)} camera. Use smaller images, a smaller "
-                "separation, or a camera with fewer pixels."
-            )
+        _require_memory(geometry, double=double, threads=threads, channels=len(survey.weights))
         key = correlator, geometry, compute.backend, double, threads
         if key not in self._benches:
             while len(self._benches) >= 2:

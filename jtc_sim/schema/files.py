@@ -1,27 +1,39 @@
 """The one door through which a config reaches files."""
 
+import contextlib
 import hashlib
 import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
+from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+@contextlib.contextmanager
+def opened(path: Path, limit: float = inf) -> Iterator[BinaryIO]:
     try:
         if not path.is_file():
             cause = "this is not a file" if path.exists() else "no such file"
             raise InputError(f"{path}: {cause}. Check the name and the folder.")
         if path.stat().st_size > limit:
             raise InputError(f"{path}: larger than the limit of {limit:,} bytes for such a file.")
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            yield stream
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with opened(path, limit) as stream:
+        return stream.read()
 
 
 def beside(owner: str, name: str) -> str:
@@ -40,22 +52,30 @@ class Files:
     folder: Path | None = None
     held: dict[str, bytes] = field(default_factory=dict)
 
+    def source(self, name: str) -> bytes | Path:
+        """The bytes if they are held, or else where they are."""
+        if name in self.held:
+            return self.held[name]
+        if self.folder is None:
+            raise InputError(f"{name}: not among the files that were provided.")
+        if not os.path.exists(self.folder / name) and os.path.exists(name):  # noqa: PTH110 - never raises
+            raise InputError(
+                f"{self.folder / name}: no such file. A path in a config or in --set is "
+                "relative to the config's folder."
+            )
+        return self.folder / name
+
     def read(self, name: str, limit: int) -> bytes:
-        if name not in self.held:
-            if self.folder is None:
-                raise InputError(f"{name}: not among the files that were provided.")
-            if not os.path.exists(self.folder / name) and os.path.exists(name):  # noqa: PTH110 - never raises
-                raise InputError(
-                    f"{self.folder / name}: no such file. A path in a config or in --set is "
-                    "relative to the config's folder."
-                )
-            self.held[name] = read_bytes(self.folder / name, limit)
+        if isinstance(source := self.source(name), Path):
+            self.held[name] = read_bytes(source, limit)
         return self.held[name]
 
     def hold_array(self, stem: str, array: Array) -> str:
         """Hold an array as a .npy file, and return that file's name."""
         if array.dtype.kind not in "biuf":
             raise InputError(f"{stem}: needs an array of real numbers, not of {array.dtype}.")
+        if array.ndim >= 2:
+            limits.require_image_size(stem, array.shape)
         if isinstance(array, np.ma.MaskedArray):
             array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
         stream = io.BytesIO()

@@ -68,7 +68,7 @@ def tonemap_files(
     if _is_image_name(out, count, (*_LOSSLESS, ".jpg", ".jpeg"), _TIFF):
         pages = (robust.tonemap(frame, **options) for _, frame in frames)
         with new_file(out, force=force) as scratch:
-            write_pages(scratch, pages) if count > 1 else write_image(scratch, next(pages))
+            write_pages(scratch, pages, count) if count > 1 else write_image(scratch, next(pages))
         return count
     with new_folder(out, "limits.csv", force=force) as scratch:
         rows = []

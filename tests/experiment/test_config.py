@@ -290,6 +290,8 @@ def test_work_past_the_limits_is_refused_before_it_is_allocated(rng):
         correlate(*planted(), bench={"camera": {"pitch": "0.1 um"}})
     with pytest.raises(InputError, match="limit of 4096 slices"):
         correlate(scene := rng.random((80, 80)), scene, levels="exact")
+    with pytest.raises(InputError, match="8 harmonic orders, past the limit of 4096 slices"):
+        Experiment(scene=scene, reference=scene, levels=1000, method="rotation-tolerant").check()
 
 
 def test_arrays_are_not_changed_and_may_be_masked_or_lists():

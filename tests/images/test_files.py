@@ -1,15 +1,18 @@
 """Image files as people save them."""
 
 import io
+import itertools
 import struct
+import tracemalloc
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
-from jtc_sim import InputError, correlate, read_image
-from jtc_sim.images.reading import Stack
+from jtc_sim import Experiment, InputError, correlate, read_image, sweep
+from jtc_sim.images.reading import ImageFile, Stack
+from jtc_sim.images.writing import write_pages
 
 RANDOM = np.random.default_rng(0)
 GREY = RANDOM.integers(256, size=(12, 14)).astype(np.uint8)
@@ -201,6 +204,85 @@ def test_broken_files_name_themselves(read, data):
 def test_a_huge_image_is_refused_from_its_header(read, side):
     with pytest.raises(InputError, match="limit of 64 megapixels"):
         read(png(side, side, 8, 0))
+
+
+def refused_unread(action, message):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=message):
+            action()
+        return tracemalloc.get_traced_memory()[1] < 7900**2  # one of these images at 8 bits
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_huge_file_or_array_is_refused_before_it_is_read_or_copied(tmp_path):
+    path, shape = tmp_path / "huge.npy", (9000, 9000)
+    np.lib.format.open_memmap(path, "w+", np.uint8, shape)
+    for action in (
+        lambda: read_image(path),
+        lambda: correlate(path, GREY),
+        lambda: correlate(GREY, path),
+        lambda: correlate(GREY, {"file": GREY, "mask": path}),
+        lambda: correlate(np.broadcast_to(np.uint8(1), shape), GREY),
+        lambda: sweep(Experiment(scene=path, reference=GREY, sweep={}), tmp_path / "out"),
+    ):
+        assert refused_unread(action, "limit of 64 megapixels")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"reference": {"crop": {"row": 0, "col": 0, "height": 3900, "width": 3900}}}, "16 GB"),
+        ({"reference": GREY, "bench": {"layout": {"separation": [0, 60_000]}}}, "16 GB"),
+        ({"reference": np.eye(300), "search": {"overlap": 0.5}}, "64 megapixels"),
+    ],
+)
+def test_a_run_past_the_limits_is_refused_from_the_headers(tmp_path, keys, message):
+    path = tmp_path / "header only.png"
+    path.write_bytes(png(7900, 7900, 8, 0))
+    assert refused_unread(lambda: correlate(path, **keys), message)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF", "PNG"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_the_header_gives_the_upright_shape(kind, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    file = ImageFile(saved(GREY, kind, exif=exif), "turned")
+    assert file.shape() == file.page().shape == ((14, 12) if orientation == 6 else (12, 14))
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_film_is_read_in_one_pass(tmp_path, monkeypatch, compression):
+    frames = [(GREY, DEEP.T, DEEP)[index % 3] + index for index in range(90)]
+    first, *others = map(Image.fromarray, frames)
+    first.save(tmp_path / "film.tif", save_all=True, append_images=others, compression=compression)
+    loads, load = [], TiffImagePlugin.ImageFileDirectory_v2.load
+    monkeypatch.setattr(
+        TiffImagePlugin.ImageFileDirectory_v2, "load", lambda *given: loads.append(load(*given))
+    )
+    pictures = [picture for _, picture in Stack(tmp_path / "film.tif")]
+    for picture, frame in zip(pictures, frames, strict=True):
+        np.testing.assert_array_equal(picture.values, frame, strict=True)
+    assert len(loads) < 15 * len(frames)
+
+
+def test_a_film_is_written_page_by_page_and_never_past_what_a_tiff_holds(tmp_path):
+    path, frames = tmp_path / "film.tif", [GREY, GREY.T, 255 - GREY]
+    write_pages(path, iter(frames), len(frames))
+    for picture, frame in zip(ImageFile(path), frames, strict=True):
+        np.testing.assert_array_equal(picture.values, frame)
+    with pytest.raises(InputError, match="4 GB"):
+        write_pages(path, itertools.repeat(np.zeros((512, 640), np.uint8)), 13_000)
+
+
+def test_a_read_image_is_the_users_to_change(tmp_path):
+    np.save(tmp_path / "stack.npy", np.asfortranarray([DEEP, DEEP[::-1]]))
+    Image.fromarray(DEEP[::-1]).save(tmp_path / "frame.png")
+    for source in ((tmp_path / "stack.npy", 1), (tmp_path / "frame.png",)):
+        read_image(*source)[:] = 0
+        np.testing.assert_array_equal(read_image(*source), DEEP[::-1])
 
 
 def test_a_folder_is_read_in_natural_order_with_distinct_names(tmp_path):

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from jtc_sim.experiment import Experiment, Workspace
 from jtc_sim.experiment.config import Config, Steps
 from jtc_sim.experiment.document import Document, map_leaves
+from jtc_sim.experiment.inputs import hold_images
 from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
@@ -161,11 +162,8 @@ class Study:
         ordered = dict(sorted(changes.items(), key=lambda item: item[0].count(".")))
         try:
             experiment = Experiment(self._base.with_values(ordered))
-            config, files = experiment.config, experiment.document.files
-            for name in filter(
-                None, (config.scene.file, config.reference.file, config.reference.mask)
-            ):
-                files.read(name, limits.IMAGE_BYTES)
+            files = experiment.document.files
+            hold_images(experiment.config, files)
         except InputError as error:
             where = ", ".join(f"{key} = {value}" for key, value in changes.items())
             raise self._error(("over",), f"at {where or 'the only point'}: {error}") from None
