@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import re
 import warnings
 from collections import Counter
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from jtc_sim.images.formats import NpyPages, PillowPages, pages_of
+from jtc_sim.images.formats import Pages, pages_of
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Picture, Shape
 from jtc_sim.schema.errors import InputError
@@ -54,11 +55,13 @@ def _as_picture(array: Array, name: str) -> Picture:
 
 @contextlib.contextmanager
 def _decoding(name: str) -> Iterator[None]:
+    remarks = logging.getLogger("tifffile")  # what matters among them is raised as an error
+    remarks.addFilter(silence := lambda _: False)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's remarks on metadata and size
             yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise InputError(
@@ -71,6 +74,8 @@ def _decoding(name: str) -> Iterator[None]:
             f"{name}: damaged, or not a PNG, TIFF, JPEG, BMP, PGM or .npy image{detail}. "
             "Save it again in one of those formats."
         ) from None
+    finally:
+        remarks.removeFilter(silence)
 
 
 class ImageFile:
@@ -80,7 +85,7 @@ class ImageFile:
         self.name, self._source = name or str(source), source
 
     @contextlib.contextmanager
-    def _pages(self) -> Iterator[PillowPages | NpyPages]:
+    def _pages(self) -> Iterator[Pages]:
         source = self._source
         with opened(source) if isinstance(source, Path) else io.BytesIO(source) as stream:
             with _decoding(self.name):
@@ -96,7 +101,7 @@ class ImageFile:
             for page in range(len(pages)):
                 yield self._picture(pages, page)
 
-    def _shape(self, pages: PillowPages | NpyPages, page: int | None) -> Shape:
+    def _shape(self, pages: Pages, page: int | None) -> Shape:
         if (page is None and len(pages) != 1) or not 0 <= (page or 0) < len(pages):
             raise InputError(
                 f"{self.name}: has {len(pages)} page(s). Choose one from 0 to {len(pages) - 1}: "
@@ -107,7 +112,7 @@ class ImageFile:
         _require_image(shape, self.name)
         return shape[0], shape[1]
 
-    def _picture(self, pages: PillowPages | NpyPages, page: int | None) -> Picture:
+    def _picture(self, pages: Pages, page: int | None) -> Picture:
         self._shape(pages, page)
         with _decoding(self.name):
             values = pages.values(page or 0)

@@ -1,15 +1,14 @@
 """Image files out."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, TiffImagePlugin
+import tifffile
+from PIL import Image
 
-from jtc_sim.schema.arrays import Array, size_text
-from jtc_sim.schema.errors import InputError
-
-_TIFF_BYTES = 4_000_000_000
+from jtc_sim.schema.arrays import Array
 
 
 def write_image(path: Path, values: Array) -> None:
@@ -21,15 +20,9 @@ def write_image(path: Path, values: Array) -> None:
         Image.fromarray(values).save(path, compress_level=3)
 
 
-def write_pages(path: Path, pages: Iterable[Array], count: int) -> None:
+def write_pages(path: Path, pages: Iterator[Array], count: int) -> None:
     """A TIFF of `count` pages, with one in memory at a time."""
-    with path.open("w+b") as stream:
-        writer = TiffImagePlugin.AppendingTiffWriter(stream)
-        for page in pages:
-            if count * page.nbytes > _TIFF_BYTES:
-                raise InputError(
-                    f"{count:,} frames of {size_text(page.shape)} pixels are past the 4 GB that "
-                    "one TIFF holds. Give a folder as the output."
-                )
-            Image.fromarray(page).save(writer, "TIFF")
-            writer.newFrame()
+    first = next(pages)
+    with tifffile.TiffWriter(path, bigtiff=count * first.nbytes > 2**31) as writer:
+        for page in itertools.chain([first], pages):
+            writer.write(page, photometric="minisblack", metadata=None)

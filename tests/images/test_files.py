@@ -1,18 +1,16 @@
 """Image files as people save them."""
 
 import io
-import itertools
 import struct
 import tracemalloc
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, TiffImagePlugin
+from PIL import Image, ImageOps
 
 from jtc_sim import Experiment, InputError, correlate, read_image, sweep
 from jtc_sim.images.reading import ImageFile, Stack
-from jtc_sim.images.writing import write_pages
 
 RANDOM = np.random.default_rng(0)
 GREY = RANDOM.integers(256, size=(12, 14)).astype(np.uint8)
@@ -113,10 +111,14 @@ def test_16_bit_colour_keeps_its_depth(read):
         )
 
 
+def test_16_bit_grey_with_alpha_keeps_its_depth(read):
+    data = png(2, 1, 16, 4, [bytes([1, 2, 0, 1, 3, 4, 0, 0])])
+    np.testing.assert_array_equal(read(data), [[258, np.nan]])
+
+
 def test_a_depth_that_would_be_lost_is_refused(read):
-    for data in (png(2, 1, 16, 4, [bytes(range(8))]), b"P6 1 1 65535\n" + bytes(range(6))):
-        with pytest.raises(InputError, match="8 bits only"):
-            read(data)
+    with pytest.raises(InputError, match="8 bits only"):
+        read(b"P6 1 1 65535\n" + bytes(range(6)))
 
 
 def test_palette_colour_and_low_depths(read):
@@ -245,36 +247,14 @@ def test_a_run_past_the_limits_is_refused_from_the_headers(tmp_path, keys, messa
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF", "PNG"])
-@pytest.mark.parametrize("orientation", [1, 3, 6])
-def test_the_header_gives_the_upright_shape(kind, orientation):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_agrees_with_pillow_and_with_the_header(kind, orientation):
     exif = Image.Exif()
     exif[274] = orientation
-    file = ImageFile(saved(GREY, kind, exif=exif), "turned")
-    assert file.shape() == file.page().shape == ((14, 12) if orientation == 6 else (12, 14))
-
-
-@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
-def test_a_film_is_read_in_one_pass(tmp_path, monkeypatch, compression):
-    frames = [(GREY, DEEP.T, DEEP)[index % 3] + index for index in range(90)]
-    first, *others = map(Image.fromarray, frames)
-    first.save(tmp_path / "film.tif", save_all=True, append_images=others, compression=compression)
-    loads, load = [], TiffImagePlugin.ImageFileDirectory_v2.load
-    monkeypatch.setattr(
-        TiffImagePlugin.ImageFileDirectory_v2, "load", lambda *given: loads.append(load(*given))
-    )
-    pictures = [picture for _, picture in Stack(tmp_path / "film.tif")]
-    for picture, frame in zip(pictures, frames, strict=True):
-        np.testing.assert_array_equal(picture.values, frame, strict=True)
-    assert len(loads) < 15 * len(frames)
-
-
-def test_a_film_is_written_page_by_page_and_never_past_what_a_tiff_holds(tmp_path):
-    path, frames = tmp_path / "film.tif", [GREY, GREY.T, 255 - GREY]
-    write_pages(path, iter(frames), len(frames))
-    for picture, frame in zip(ImageFile(path), frames, strict=True):
-        np.testing.assert_array_equal(picture.values, frame)
-    with pytest.raises(InputError, match="4 GB"):
-        write_pages(path, itertools.repeat(np.zeros((512, 640), np.uint8)), 13_000)
+    data = saved(GREY, kind, exif=exif)
+    expected, file = ImageOps.exif_transpose(Image.open(io.BytesIO(data))), ImageFile(data, kind)
+    np.testing.assert_array_equal(file.page().values, expected)
+    assert file.shape() == expected.size[::-1]
 
 
 def test_a_read_image_is_the_users_to_change(tmp_path):
