@@ -134,6 +134,14 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_files_left_out_of_a_folder_are_named(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("a.png", "b.gif"):
+        Image.fromarray(np.eye(9, dtype=np.uint8)).save(tmp_path / "in" / name)
+    for command in ("tonemap", "segment"):
+        assert "Left out 1 file(s) of other kinds, such as b.gif" in cli(command, "in", command).out
+
+
 def test_tonemap_and_segment_take_a_file_a_stack_or_a_folder(cli, tmp_path):
     scenes = [
         thermal_scene(shape=(200, 300), position=(50, 40 + 60 * i), salt=0.05, rng=i)

@@ -29,6 +29,15 @@ class Median(enum.StrEnum):
 Estimator = Annotated[Median, typer.Option(help="The median to use.")]
 
 
+def _name_left_out(source: Path) -> None:
+    from jtc_sim.images.reading import SUFFIXES
+
+    files = sorted(source.glob("[!.]*")) if source.is_dir() else []
+    others = [file.name for file in files if file.suffix.lower() not in SUFFIXES and file.is_file()]
+    if others:
+        print(f"Left out {len(others)} file(s) of other kinds, such as {', '.join(others[:3])}")
+
+
 def tonemap(
     source: Frames,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="An image file, or a folder.")],
@@ -53,6 +62,7 @@ def tonemap(
             rng=seed,
         )
     print(f"Wrote {count} frame(s) to {out}")
+    _name_left_out(source)
 
 
 def segment(
@@ -98,3 +108,4 @@ def segment(
         )
     largest = f", the largest of {max(areas):,} pixel(s)" if areas else ""
     print(f"Found {len(areas)} region(s) in {frames} frame(s){largest}; saved in {out}")
+    _name_left_out(source)

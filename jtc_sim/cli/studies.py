@@ -53,7 +53,7 @@ def sweep(
     ] = None,
 ) -> None:
     """Run, resume or extend a parameter sweep; redraw a finished one."""
-    from jtc_sim.studies.sweep import Study
+    from jtc_sim.studies.sweep import Study, stored_study
     from jtc_sim.studies.sweep import sweep as run
 
     experiment = configured(config, settings)
@@ -68,9 +68,10 @@ def sweep(
     if out is None:
         raise InputError("give --out DIR, the folder in which the sweep is kept.")
     if row is not None:
-        result = Study(experiment).row(row).run()
-        result.save(out / "rows" / str(row), force=True)
-        print(f"{result.summary()}\nSaved in {out / 'rows' / str(row)}")
+        study, folder = stored_study(experiment, out), out / "rows" / str(row)
+        result = study.row(row).run()
+        result.save(folder, force=True)
+        print(f"Row {row}: {study.describe_row(row)}\n{result.summary()}\nSaved in {folder}")
         return
     try:
         with progress_bar("Trials") as progress:

@@ -1,5 +1,6 @@
 """The config file's model."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -106,7 +107,12 @@ class Steps(Model):
     steps: Annotated[Whole, Field(ge=2, le=limits.SWEEP_POINTS)]
     """How many values."""
     scale: Annotated[Literal["linear", "log"], AnyCase] = "linear"
-    """`log` spaces them by a constant ratio."""
+    """`log` spaces them by a constant ratio, as do ends written in OD or dB."""
+
+    @property
+    def is_log(self) -> bool:
+        ends = (re.search(r"(?i)^\s*[ON]D|dB\s*$", str(end)) for end in (self.start, self.to))
+        return self.scale == "log" or any(ends)
 
 
 class Sweep(Model):

@@ -60,11 +60,24 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
     return str(value) if isinstance(value, PurePath) else value
 
 
+def _as_list(written: Any, name: str, key: str) -> list[Any]:
+    """The list that a short form, or a default, stands for."""
+    if written is None and name == "shift":
+        return [0, 0]
+    if written is not None and name in ("pitch", "gain", "offset"):
+        return [written, written]
+    if written is not None and name in ("noise", "spectrum"):
+        return [written]
+    raise InputError(f"{key}: '{name}' is not written as a list. Set the whole of it first.")
+
+
 def _assign(tree: Any, parts: list[str], value: Any, parent: str, key: str) -> Any:
     """A copy of `tree` with one dotted key set. Branches that do not change are shared."""
     if not parts:
         return copy.deepcopy(value) if isinstance(value, dict | list) else value
     part, rest = parts[0], parts[1:]
+    if part.isdecimal() and parent != "aberrations" and not isinstance(tree, list):
+        tree = _as_list(tree, parent, key)
     if isinstance(tree, list):
         if not part.isdecimal() and len(tree) == 1:
             return [_assign(tree[0], parts, value, parent, key)]

@@ -1,6 +1,7 @@
 """The Python front door."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,11 @@ class Experiment:
 
 
 def as_experiment(source: Experiment | str | Path) -> Experiment:
+    if not isinstance(source, Experiment | str | os.PathLike):
+        raise InputError(
+            f"needs a config's path or an Experiment, not a {type(source).__name__}. "
+            "Make one from keys with Experiment(**keys)."
+        )
     return source if isinstance(source, Experiment) else Experiment.from_yaml(source)
 
 

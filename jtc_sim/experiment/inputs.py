@@ -19,6 +19,10 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
 
 _SMALLEST_BLANK = 10  # pixels; a smaller reference may well be of one value
+_SMALLEST_REGION = 4  # pixels; segmentation that finds fewer has found a hot pixel
+
+ImageShapes = dict[tuple[str, int | None], Shape]
+"""By file and page."""
 
 
 @dataclass(frozen=True)
@@ -50,29 +54,37 @@ def _stated_shape(files: Files, key: str, name: str, page: int | None) -> Shape:
         return ImageFile(files.source(name), name).shape(page)
 
 
-def _hold(files: Files, key: str, name: str, page: int | None) -> bytes:
+def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
     if name not in files.held:  # its header can refuse a file before the rest is read
         _stated_shape(files, key, name, page)
     with _under(key):
-        return files.read(name, limits.IMAGE_BYTES)
+        return ImageFile(files.read(name, limits.IMAGE_BYTES), name).page(page)
 
 
-def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
-    data = _hold(files, key, name, page)
-    with _under(key):
-        return ImageFile(data, name).page(page)
+def _require_inside(crop: Crop, shape: Shape) -> None:
+    if crop.row + crop.height > shape[0] or crop.col + crop.width > shape[1]:
+        raise InputError(
+            f"reference.crop: rows {crop.row} to {crop.row + crop.height - 1} and columns "
+            f"{crop.col} to {crop.col + crop.width - 1} reach outside the "
+            f"{size_text(shape)} image. Move or shrink the crop."
+        )
 
 
-def hold_images(config: Config, files: Files) -> None:
-    """Read every image file of the config into `files`, without decoding it."""
+def hold_images(config: Config, files: Files, known: ImageShapes) -> None:
+    """Check the config against its images' headers, and hold the files without decoding them."""
     scene, reference = config.scene, config.reference
     for key, name, page in (
         ("scene", scene.file, scene.page),
         ("reference", reference.file, reference.page),
         ("reference.mask", reference.mask, None),
     ):
-        if name is not None:
-            _hold(files, key, name, page)
+        if name is not None and (name, page) not in known:
+            known[name, page] = _stated_shape(files, key, name, page)
+            with _under(key):
+                files.read(name, limits.IMAGE_BYTES)
+    frame = reference if reference.file or reference.sample else scene
+    if reference.crop is not None and frame.file is not None:
+        _require_inside(reference.crop, known[frame.file, frame.page])
 
 
 def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
@@ -92,14 +104,15 @@ def _segmented(frame: Picture, settings: Segment, crop: Crop | None) -> tuple[Pi
     found = robust.segment(
         frame.with_nan(), k=settings.k, groups=settings.groups, outliers=settings.outliers
     )
-    if not found.mask.any():
+    regions = found.regions(_SMALLEST_REGION)
+    if not regions:
         raise InputError(
-            "reference.segment: nothing stands out from the background. Lower k, set outliers to "
-            "both for a cold target, or give a mask file."
+            f"reference.segment: nothing of {_SMALLEST_REGION} or more pixels stands out from the "
+            "background. Lower k, set outliers to both for a cold target, or give a mask file."
         )
     if crop is not None:
         return frame.restricted(found.mask), crop
-    largest = found.regions()[0]
+    largest = regions[0]
     box = Crop(row=largest.row, col=largest.col, height=largest.height, width=largest.width)
     return frame.restricted(found.labels() == largest.label), box
 
@@ -116,12 +129,7 @@ def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture
             frame, mask = frame.restricted(mask), None
     corner = (crop.row, crop.col) if crop else (0, 0)
     if crop is not None:
-        if crop.row + crop.height > frame.shape[0] or crop.col + crop.width > frame.shape[1]:
-            raise InputError(
-                f"reference.crop: rows {crop.row} to {crop.row + crop.height - 1} and columns "
-                f"{crop.col} to {crop.col + crop.width - 1} reach outside the "
-                f"{size_text(frame.shape)} image. Move or shrink the crop."
-            )
+        _require_inside(crop, frame.shape)
         frame = frame.region(*corner, (crop.height, crop.width))
     if mask is not None:
         if mask.shape != frame.shape:

@@ -26,6 +26,7 @@ class PillowPage:
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream, self._name = stream, name
+        self._open()  # refuses what is no image
 
     def _open(self) -> Any:
         return Image.open(self._stream, formats=("PNG", "JPEG", "BMP", "PPM"))

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ QUANTITIES = {
     "discrimination": "Discrimination",
     "similarity": "Similarity to the digital plane",
 }
+_STROKES = (("o", "-"), ("x", "--"), ("s", "-."), ("+", ":"), ("^", "--"), ("D", "-."))
 _PANELS = 12  # on one figure
 _FIGURES = 8  # for one quantity; summary.csv holds the rest
 
@@ -32,7 +34,7 @@ class Dimension:
     values: list[Any]
     unit: str = ""
     is_log: bool = False
-    companions: tuple[str, ...] = ()
+    companions: tuple["Dimension", ...] = ()
 
     @property
     def is_numeric(self) -> bool:
@@ -41,12 +43,24 @@ class Dimension:
 
     @property
     def name(self) -> str:
-        return style.literal(self.key + "".join(f", with {key}" for key in self.companions))
+        return style.literal(self.key + "".join(f", with {d.key}" for d in self.companions))
+
+    def _written(self, digits: int) -> list[str]:
+        def written(value: Any) -> str:
+            is_number = isinstance(value, float) or (self.unit and isinstance(value, int))
+            return with_unit(value, self.unit, digits) if is_number and value else f"{value}"
+
+        return ["0" if text == "0.0" else text for text in map(written, self.values)]
+
+    @cached_property
+    def own_labels(self) -> list[str]:
+        """With as many digits as it takes to tell the values apart."""
+        tries = map(self._written, range(3, 13))
+        texts = next((t for t in tries if len(set(t)) == len(set(self.values))), self._written(12))
+        return [style.literal(t if len(t) <= 48 else f"{t[:20]}…{t[-27:]}") for t in texts]
 
     def text(self, index: int) -> str:
-        value = self.values[index]
-        is_number = isinstance(value, float) or (self.unit and isinstance(value, int))
-        return style.literal(with_unit(value, self.unit, 3) if is_number else f"{value}"[:48])
+        return ", ".join(dimension.own_labels[index] for dimension in (self, *self.companions))
 
     def set_up(self, axes: Axes) -> Array:
         """Label the x axis, and return each value's place on it."""
@@ -69,6 +83,11 @@ class Dimension:
             )
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+        else:
+            whole = all(isinstance(value, int) for value in self.values)
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+            axes.ticklabel_format(axis="x", useOffset=False)
+        axes.update_datalim([(place, 0) for place in places])  # also where every trial failed
         return places
 
 
@@ -85,7 +104,10 @@ def _curves(axes: Axes, across: Dimension, series: Dimension | None, values: Arr
         mean, low, high = values[:, index, order]
         label = series.text(index) if series else None
         if across.is_numeric:
-            axes.plot(places[order], mean, "o-", color=colours[index], label=label, ms=4)
+            # Dashes and hollow markers let a curve show through one that lies on top of it.
+            marker, dashes = _STROKES[index % len(_STROKES)]
+            look: dict[str, Any] = {"marker": marker, "ls": dashes, "mfc": "none", "ms": 6}
+            axes.plot(places[order], mean, color=colours[index], label=label, **look)
             axes.fill_between(places[order], low, high, color=colours[index], alpha=0.2, lw=0)
         else:
             beside = places + 0.5 * ((index + 0.5) / count - 0.5)
@@ -95,12 +117,14 @@ def _curves(axes: Axes, across: Dimension, series: Dimension | None, values: Arr
 
 
 def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowest: float) -> Any:
+    cols, rows = np.argsort(across.values), np.argsort(down.values)
+    means = means[np.ix_(rows, cols)]
     image = axes.imshow(
         means, origin="lower", aspect="auto", vmin=lowest, vmax=1, interpolation="nearest"
     )
-    for axis, dimension in ((axes.xaxis, across), (axes.yaxis, down)):
+    for axis, dimension, order in ((axes.xaxis, across, cols), (axes.yaxis, down, rows)):
         ticks = range(0, len(dimension.values), math.ceil(len(dimension.values) / 8))
-        axis.set_ticks(ticks, [dimension.text(tick) for tick in ticks])
+        axis.set_ticks(ticks, [dimension.own_labels[order[tick]] for tick in ticks])
         axis.set_label_text(dimension.name)
     if max(means.shape) <= 10:
         for (row, col), mean in np.ndenumerate(means):
@@ -132,16 +156,20 @@ def sweep_figures(
     order = sorted(
         range(len(varied)), key=lambda i: (not varied[i].is_numeric, -len(varied[i].values))
     )
+    as_map = len(order) > 1 and varied[order[1]].is_numeric and len(varied[order[1]].values) >= 4
+    if not as_map:  # choices such as methods are compared within one panel
+        order[1:] = sorted(order[1:], key=lambda i: varied[i].is_numeric)
     values = columns.reshape(3, *(len(d.values) for d in varied)).transpose(
         0, *(i + 1 for i in reversed(order))
     )
     across, *others = (varied[i] for i in order)
     second, faceted = (others[0], others[:0:-1]) if others else (None, [])
     values = values.reshape(3, -1, len(second.values) if second else 1, len(across.values))
-    as_map = second is not None and second.is_numeric and len(second.values) >= 4
     titles = [
         "\n".join(
-            f"{style.literal(d.key)} = {d.text(i)}" for d, i in zip(faceted, index, strict=True)
+            f"{style.literal(d.key)} = {d.own_labels[i]}"
+            for group, i in zip(faceted, index, strict=True)
+            for d in (group, *group.companions)
         )
         for index in itertools.islice(
             itertools.product(*(range(len(d.values)) for d in faceted)), _PANELS * _FIGURES
@@ -174,9 +202,10 @@ def sweep_figures(
                 loc="outside right center",
                 frameon=False,
             )
-        trials = int(summary["trials"].max())
+        trials, failed = int(summary["trials"].max()), int(summary["failed"].sum())
         figure.suptitle(
             f"{QUANTITIES[quantity]}, {trials:,} trial(s) a point"
             + ("" if as_map or trials == 1 else ", with 95% intervals")
+            + (f"\n{failed:,} failed trial(s) are left out" if failed else "")
         )
         yield (quantity if page == 1 else f"{quantity}-{page}"), figure

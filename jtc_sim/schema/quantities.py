@@ -43,6 +43,8 @@ arcsecond = degree / 3600 = arcsec
 
 def split_number(value: object) -> tuple[float, str]:
     """A finite number and the unit written after it, if any."""
+    if isinstance(value, str):
+        value = value.replace("\N{MINUS SIGN}", "-")  # as figures and papers print it
     if isinstance(value, Real) and not isinstance(value, bool):
         number, unit = (float(value) if abs(value) < 1e300 else math.inf), ""  # type: ignore[operator]
     elif isinstance(value, str) and (match := _NUMBER_AND_UNIT.fullmatch(value.strip()[:200])):
@@ -92,7 +94,7 @@ def prefix_for(value: float, unit: str) -> tuple[str, float]:
 def with_unit(value: float, unit: str, digits: int = 4) -> str:
     name, size = prefix_for(value, unit)
     rounded = float(f"{value / size:.{digits}g}")
-    return f"{rounded:g} {name}".replace(" °", "°").strip()
+    return f"{rounded:.{max(digits, 6)}g} {name}".replace(" °", "°").strip()
 
 
 @dataclass(frozen=True)

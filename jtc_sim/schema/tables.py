@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,8 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import files_in
 
 Rows = tuple[tuple[float, ...], ...]
+# A heading starts with a word. `50%`, `0,5`, `#DIV/0!` and `N/A` are values gone wrong.
+_HEADING = re.compile(r"(?!N/?A$)[(\[]?[^\W\d]", re.IGNORECASE)
 
 
 def _is_number(cell: str) -> bool:
@@ -51,7 +54,7 @@ def _read_csv(data: bytes, name: str) -> tuple[list[str], list[list[float]]]:
         numeric = [_is_number(cell) for cell in cells]
         if all(numeric):
             table.append([float(cell) for cell in cells])
-        elif table or headings or any(numeric):
+        elif table or headings or any(numeric) or not any(map(_HEADING.match, cells)):
             raise InputError(
                 f"{name}, line {line}: '{cells[numeric.index(False)]:.40}' is not a number. "
                 "Use numbers with decimal points, under one row of headings at most."

@@ -132,6 +132,10 @@ def test_csv_from_a_spreadsheet(text):
         (b"1;-2\n0,5;4\n", "semicolons"),
         (b"1\t2\n3\t4\n", "tabs"),
         (b'1,2\n"0,5",4\n', "line 2: '0,5' is not a number"),
+        (b"50%\n0.25\n", "line 1: '50%'"),
+        (b"#DIV/0!\n1\n", "line 1"),
+        (b"N/A\n1\n", "line 1"),
+        (b'"0,5","1,5"\n1,2\n3,4\n', "line 1: '0,5'"),
         (b",0,1\n0,1,2\n1,3,4\n", "line 1"),
         (b"1,2\n3\n", "one length"),
         (b"1,2\n3,nan\n", "finite"),
@@ -156,6 +160,23 @@ def test_elements_in_python_are_the_yaml():
     )
     assert bench == parse(written).config.bench == Experiment(bench=bench).config.bench
     assert bench.output_lens == FourierLens(focal_length=0.2)
+
+
+def test_set_reaches_one_item_of_a_default_or_a_short_form():
+    experiment = parse("noise: {kind: gaussian, sigma: 1}\nbench: {slm: {pitch: 8 um}}")
+    changes = {"bench.camera.shift.1": "20um", "bench.slm.pitch.0": "9um", "noise.0.sigma": 3}
+    config = experiment.with_values(changes).config
+    assert (config.bench.camera.shift, config.bench.slm.pitch) == ((0, 2e-5), (9e-6, 8e-6))
+    assert config.noise[0].sigma == 3
+    with pytest.raises(InputError, match="Set the whole of it"):
+        experiment.with_values({"bench.layout.separation.1": 300})
+
+
+def test_a_hot_pixel_is_no_segmented_reference(rng):
+    frame = rng.normal(1000, 10, (100, 100))
+    frame[50, 50] = 2000
+    with pytest.raises(InputError, match="nothing of 4 or more pixels"):
+        correlate(frame, {"segment": True})
 
 
 def test_set_edits_shorthands_and_lists_as_written():

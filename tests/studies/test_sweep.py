@@ -79,7 +79,7 @@ def wait_for(condition):
 def test_tables_and_plots(serial):
     trials, summary = serial.trials, serial.summary
     assert list(trials)[:5] == ["noise.snr", "method", "trial", "found", "position_error"]
-    assert (len(trials), trials["found"].dtype) == (TOTAL, bool)
+    assert (len(trials), trials["found"].dtype) == (TOTAL, "boolean")
     point = trials[(trials["noise.snr"] == 0.15) & (trials["method"] == "song")]
     wilson = stats.binomtest(int(point["found"].sum()), 120).proportion_ci(method="wilson")
     interval = stats.t.interval(0.95, 119, point["psr"].mean(), stats.sem(point["psr"]))
@@ -255,6 +255,8 @@ def test_ranges_grids_units_and_keys_that_move_together():
         ({"bench.slm.fill_factor": [0.9, 1.2]}, {}, "fill_factor = 1.2"),
         ({"bench.lens.focal": [1]}, {}, "Did you mean 'focal_length'"),
         ({"scene": ["absent.png"]}, {}, "no such file"),
+        ({"scene.page": [0, 1]}, {}, "has 1 page"),
+        ({"reference.crop": [{"row": 9, "col": 0, "height": 9, "width": 9}]}, {}, "outside"),
         ({"seed": [0, 1, 0, 5]}, {}, "Decimal marks"),
         ({"seed": 3}, {}, "needs a list"),
         ({"seed": {"from": 0, "to": 9, "step": 3}}, {}, "Did you mean 'steps'"),
@@ -277,6 +279,9 @@ def test_a_failed_trial_is_recorded_and_the_rest_go_on():
         result.trials["error"].str.contains("larger bench.slm", na=False).tolist()
         == [True] * 3 + [False] * 3
     )
+    trials = result.trials
+    assert (len(trials[trials.found]), len(trials[~trials.found])) == (3, 0)
+    assert "3 failed" in result.figures()["detection_rate"].get_suptitle()
 
 
 def test_users_text_stays_text_in_csv_and_plots(tmp_path, monkeypatch):
@@ -333,6 +338,69 @@ def test_failed_design_rules_are_counted_and_named():
     result = sweep(small({"bench.layout.separation": [[0, 32], [0, 90]]}), workers=1)
     assert result.summary["warned"].tolist() == [1, 0]
     assert "1 warned, for example: Orders are apart" in result.describe()
+
+
+@pytest.mark.parametrize(
+    ("key", "steps", "expected"),
+    [
+        ("levels", (2, 4, 6), [2, 3, 4]),
+        ("bench.source.attenuation", ("OD 0", "OD 3", 4), [1, 10, 100, 1000]),
+        ("bench.source.attenuation", (1, "20 dB", 3), [1, 10, 100]),
+        ("bench.source.attenuation", (1, 5, 3), [1, 3, 5]),
+        ("bench.camera.shift.1", ("−10 um", "10 um", 3), [-1e-5, 0, 1e-5]),
+    ],
+)
+def test_a_range_is_spaced_as_it_is_written(key, steps, expected):
+    study = Study(small({key: dict(zip(("from", "to", "steps"), steps, strict=True))}))
+    assert [point.cells[0] for point in study.points] == expected
+
+
+def test_a_row_is_counted_in_the_folders_own_table(cli, config, tmp_path):
+    out = tmp_path / "out"
+    assert "holds no sweep" in cli("sweep", config, "--out", out, "--row", 7).err
+    cli("sweep", config, "--out", out, "--set", "sweep.trials=3", "--workers", 1)
+    printed = cli("sweep", config, "--out", out, "--row", 7).out
+    assert "noise.snr = 2.0, method = song, trial 1" in printed
+    rerun = (out / "rows/7/result.json").read_text()
+    stored = pd.read_csv(out / "trials.csv").iloc[7]
+    assert json.loads(rerun)["peak"]["value"] == pytest.approx(stored["peak_value"], rel=1e-12)
+    other = cli("sweep", config, "--out", out, "--row", 7, "--set", "seed=1")
+    assert "different config" in other.err
+    assert (out / "rows/7/result.json").read_text() == rerun
+
+
+def test_a_changed_python_filter_does_not_resume(tmp_path):
+    def run(power, trials):
+        filters = {"bench.spectrum": [lambda joint: abs(joint) ** power]}
+        experiment = small({"levels": [4, 8]}, trials).with_values(filters)
+        return sweep(experiment, tmp_path / "out", workers=1).computed
+
+    assert (run(1, 1), run(1, 2)) == (2, 2)
+    before = trials_csv(tmp_path / "out")
+    with pytest.raises(InputError, match="Python filter"):
+        run(0.9, 3)
+    assert trials_csv(tmp_path / "out") == before
+
+
+def test_labels_tell_the_points_apart():
+    over = {
+        "bench.source.wavelength": ["632.8 nm", "632.85 nm", "632.9 nm"],
+        "bench.lens.focal_length": ["100 mm", "100 mm"],
+        "bench.lens.defocus": [0, "2 mm"],
+    }
+    light, lens = Study(small(over, together=list(over)[1:])).dimensions()
+    assert light.own_labels == over["bench.source.wavelength"]
+    assert [lens.text(0), lens.text(1)] == ["100 mm, 0", "100 mm, 2 mm"]
+
+
+def test_a_heat_map_is_in_rising_order():
+    result = sweep(
+        small({"bench.lens.defocus": [0.09, 0, 0.05, 0.01], "levels": [5, 2, 4, 3]}), workers=1
+    )
+    axes = result.figures()["discrimination"].axes[0]
+    table = result.summary.pivot(index="levels", columns="bench.lens.defocus")["discrimination"]
+    np.testing.assert_array_equal(axes.images[0].get_array(), table)
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["0", "10 mm", "50 mm", "90 mm"]
 
 
 def test_stored_sweeps_are_still_recognised():

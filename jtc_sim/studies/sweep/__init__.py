@@ -19,12 +19,12 @@ from jtc_sim.schema.outputs import new_file
 from jtc_sim.schema.tables import write_csv
 from jtc_sim.schema.threads import Progress
 from jtc_sim.studies.sweep.runners import Batches, connected, run_locally, run_on_cluster
-from jtc_sim.studies.sweep.store import Store, describe, open_store
+from jtc_sim.studies.sweep.store import MARKER, Store, adopt, describe, open_store
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.sweep.summary import summarise
 from jtc_sim.studies.trials import COLUMNS, FLAGS
 
-__all__ = ["Study", "SweepResult", "sweep"]
+__all__ = ["Study", "SweepResult", "stored_study", "sweep"]
 
 
 @dataclass
@@ -41,9 +41,8 @@ class SweepResult:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """One row for each trial. Read when first asked for, since it can be large."""
-        table = pd.read_csv(
-            self.folder / "trials.csv", dtype={"warning": "string", "error": "string"}
-        )
+        types = dict.fromkeys(FLAGS, "boolean") | {"warning": "string", "error": "string"}
+        table = pd.read_csv(self.folder / "trials.csv", dtype=types)
         for key in self.study.keys:  # the file guards text against spreadsheets; this need not
             table[key] = self.summary[key].repeat(self.study.trials).to_numpy()
         return table
@@ -80,6 +79,15 @@ class SweepResult:
                     f"\n{count:,} {column}, for example: {self.summary[remark].dropna().iloc[0]}"
                 )
         return text
+
+
+def stored_study(experiment: Experiment, folder: Path) -> Study:
+    """The sweep with the rows of the folder's trials.csv, whatever `sweep.trials` says now."""
+    study = Study(experiment)
+    if not (folder / MARKER).exists():
+        raise InputError(f"{folder} holds no sweep. Give the folder in which this one was run.")
+    study.trials = adopt(study, folder)
+    return study
 
 
 def _write_tables(study: Study, store: Store, folder: Path) -> pd.DataFrame:

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
+from jtc_sim.experiment import Workspace
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.report import versions
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.outputs import new_file, new_folder
-from jtc_sim.studies.sweep.study import Cell, Study
-from jtc_sim.studies.trials import COLUMNS
+from jtc_sim.studies.sweep.study import Study
+from jtc_sim.studies.trials import COLUMNS, run_trial
 
 MARKER = "sweep.json"
 
@@ -41,8 +43,8 @@ def describe(study: Study, folder: Path) -> None:
         scratch.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
-def _require_same(study: Study, folder: Path) -> list[list[Cell]]:
-    """Return the points' cells as they were first written."""
+def adopt(study: Study, folder: Path) -> int:
+    """Refuse another sweep's folder, or take its cells. Return its tables' trials a point."""
     try:
         stored = json.loads((folder / MARKER).read_bytes())
         same = stored["format"] == FORMAT and stored["fingerprint"] == study.fingerprint
@@ -55,7 +57,8 @@ def _require_same(study: Study, folder: Path) -> list[list[Cell]]:
             f"{'of a different config' if same_files else 'with different input files'}. "
             f"Give a new folder, or resume that sweep from {folder / 'config.yaml'}."
         )
-    return list(stored["points"])
+    study.rename_points(stored["points"])
+    return int(stored["trials"])
 
 
 class Store:
@@ -109,19 +112,39 @@ class Store:
         return int(self._database.execute("SELECT COUNT(*) FROM trials").fetchone()[0])
 
 
+def _require_same_functions(study: Study, store: Store, folder: Path) -> None:
+    """Code cannot be hashed with all that it calls, so each filter must repeat a stored trial."""
+    tried: set[tuple[int, ...]] = {()}
+    for index, point in enumerate(study.points):
+        functions = tuple(map(id, point.functions))
+        if functions in tried or (row := next(store.rows(index), None)) is None:
+            continue
+        tried.add(functions)
+        experiment = study.row(index * study.trials + row[0])
+        again = run_trial(experiment.config, experiment.document.files, Workspace())
+        places = [COLUMNS.index(name) for name in ("peak_value", "pce", "psr", "similarity")]
+        then, now = np.array([row[1:], again], object)[:, places].astype(float)
+        if not np.allclose(then, now, rtol=1e-4, atol=0, equal_nan=True):
+            raise InputError(
+                f"{folder} holds a sweep whose Python filter gave other results. Give a new folder."
+            )
+
+
 @contextlib.contextmanager
 def open_store(study: Study, folder: Path) -> Iterator[Store]:
     """A folder that is not this sweep's, or that another process writes, is left untouched."""
     if not (folder / MARKER).exists():
         with new_folder(folder, MARKER) as scratch:
             describe(study, scratch)
-    study.rename_points(_require_same(study, folder))
+    adopt(study, folder)
     try:
         with (
             filelock.FileLock(folder / ".lock", timeout=0),
             contextlib.closing(sqlite3.connect(folder / "trials.sqlite", timeout=60)) as database,
         ):
-            yield Store(database, study.trials)
+            store = Store(database, study.trials)
+            _require_same_functions(study, store, folder)
+            yield store
     except filelock.Timeout:
         raise InputError(
             f"{folder} is being written by another sweep. Wait for it, or give a new folder."

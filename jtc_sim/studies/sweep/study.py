@@ -5,69 +5,32 @@ import itertools
 import json
 import math
 import time
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import Any
 
 import joblib
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from jtc_sim.experiment import Experiment, Workspace
-from jtc_sim.experiment.config import Config, Steps
+from jtc_sim.experiment.config import Steps
 from jtc_sim.experiment.document import Document, map_leaves
-from jtc_sim.experiment.inputs import hold_images
+from jtc_sim.experiment.inputs import ImageShapes, hold_images
+from jtc_sim.optics.filters import Custom
 from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import first_problem
-from jtc_sim.schema.quantities import Quantity, split_number, with_unit
-
-Cell = float | int | str | bool | None
-
-
-def _unit_in(*annotations: Any) -> str:
-    units = (a.unit if isinstance(a, Quantity) else _unit_in(*get_args(a)) for a in annotations)
-    return next(filter(None, units), "")
-
-
-def _resolved(config: Config, key: str) -> tuple[Any, str]:
-    """The validated value at a dotted key, and its SI unit."""
-    value: Any = config
-    unit = ""
-    for part in key.split("."):
-        if isinstance(value, tuple) and len(value) == 1 and not part.isdecimal():
-            value = value[0]
-        if isinstance(value, BaseModel) and (field := type(value).model_fields.get(part)):
-            value, unit = getattr(value, part), _unit_in(field.annotation, *field.metadata)
-        elif isinstance(value, tuple) and part.isdecimal() and "aberrations" not in key:
-            value = value[int(part)]
-        else:
-            return None, ""
-    if (
-        isinstance(value, tuple)
-        and len(value) == 2
-        and value[0] == value[1]
-        and key.endswith(("pitch", "gain", "offset"))
-    ):
-        value = value[0]
-    return value, unit
-
-
-def _cell(config: Config, key: str, written: Any) -> Cell:
-    """A swept value as the tables hold it: numbers in SI, and anything else as text."""
-    value = _resolved(config, key)[0]
-    if key == "method" and isinstance(written, str):
-        return config.method.name
-    for candidate in (value, written):
-        if isinstance(candidate, int | float | str):
-            return candidate
-    return None if written is None else json.dumps(written, ensure_ascii=False, default=repr)
+from jtc_sim.schema.quantities import split_number, with_unit
+from jtc_sim.studies.sweep.cells import Cell, cell_of, resolved
 
 
 @dataclass(frozen=True)
 class Point:
     written: dict[str, Any]
     cells: tuple[Cell, ...]
+    functions: tuple[object, ...]
+    """The user's own spectrum filters, of which the fingerprint knows only the names."""
 
 
 class Study:
@@ -103,7 +66,12 @@ class Study:
         self.files = self._base.files
         self._units: dict[str, str] = {}
         self._digest, self._hashes = hashlib.sha256(), self.files.hashes()
+        self._image_shapes: ImageShapes = {}
         values = {key: self._values(key) for key in self.keys}
+        for key, *companions in self._groups:
+            if not companions and isinstance(self._steps[key], Steps):  # rounding can repeat one
+                values[key] = list(dict.fromkeys(values[key]))
+        self.shape = tuple(len(values[group[0]]) for group in self._groups)
         self.points = [
             self._point(
                 {
@@ -163,7 +131,7 @@ class Study:
         try:
             experiment = Experiment(self._base.with_values(ordered))
             files = experiment.document.files
-            hold_images(experiment.config, files)
+            hold_images(experiment.config, files, self._image_shapes)
         except InputError as error:
             where = ", ".join(f"{key} = {value}" for key, value in changes.items())
             raise self._error(("over",), f"at {where or 'the only point'}: {error}") from None
@@ -178,7 +146,7 @@ class Study:
         # An end is validated with the other keys' first values, which may be what gives it meaning.
         others = {k: s.start if isinstance(s, Steps) else s[0] for k, s in self._steps.items()}
         ends = [
-            _cell(self._validated(others | {key: end}).config, key, end)
+            cell_of(self._validated(others | {key: end}).config, key, end)
             for end in (steps.start, steps.to)
         ]
         try:
@@ -187,10 +155,10 @@ class Study:
             raise self._error(
                 ("over", key), "'from' and 'to' must be numbers. List other values."
             ) from None
-        if steps.scale == "log" and not low * high > 0:
+        if steps.is_log and not low * high > 0:
             raise self._error(("over", key), "a log range cannot reach or cross zero.")
-        spaced = (np.geomspace if steps.scale == "log" else np.linspace)(low, high, steps.steps)
-        whole = isinstance(_resolved(self._validated(others).config, key)[0], int | BaseModel)
+        spaced = (np.geomspace if steps.is_log else np.linspace)(low, high, steps.steps)
+        whole = isinstance(resolved(self._validated(others).config, key)[0], int | BaseModel)
         return [round(value) if whole else float(f"{value:.12g}") for value in spaced.tolist()]
 
     def _by_content(self, value: Any, key: str) -> Any:
@@ -202,7 +170,7 @@ class Study:
         experiment = self._validated(changes)
         config = experiment.config
         for key in self.keys:
-            self._units[key] = self._units.get(key) or _resolved(config, key)[1]
+            self._units[key] = self._units.get(key) or resolved(config, key)[1]
         # Defaults are left out, so that a key added later does not disown stored sweeps.
         dump = config.model_dump(
             mode="json", exclude={"trial": True, "compute": True}, exclude_defaults=True
@@ -220,26 +188,31 @@ class Study:
         )
         return Point(
             experiment.document.written,
-            tuple(_cell(config, key, changes[key]) for key in self.keys),
+            tuple(cell_of(config, key, changes[key]) for key in self.keys),
+            tuple(step.function for step in config.bench.spectrum if isinstance(step, Custom)),
         )
 
     def rename_points(self, cells: list[list[Cell]]) -> None:
         """A saved config names its files inputs/NAME; the tables keep the names they began with."""
         self.points = [
-            Point(point.written, tuple(own)) for point, own in zip(self.points, cells, strict=True)
+            replace(point, cells=tuple(own)) for point, own in zip(self.points, cells, strict=True)
         ]
 
     def dimensions(self) -> list[Dimension]:
         """Each axis of the grid, named after the first key that moves along it."""
-        dimensions = []
-        for axis, (key, *companions) in enumerate(self._groups):
+
+        def along(axis: int, key: str, *companions: str) -> Dimension:
             stride, steps = math.prod(self.shape[axis + 1 :]), self._steps[key]
-            values = [
-                self.points[i * stride].cells[self.keys.index(key)] for i in range(self.shape[axis])
-            ]
-            is_log = isinstance(steps, Steps) and steps.scale == "log"
-            dimensions.append(Dimension(key, values, self._units[key], is_log, tuple(companions)))
-        return dimensions
+            points = self.points[::stride][: self.shape[axis]]
+            return Dimension(
+                key,
+                [point.cells[self.keys.index(key)] for point in points],
+                self._units[key],
+                isinstance(steps, Steps) and steps.is_log,
+                tuple(along(axis, companion) for companion in companions),
+            )
+
+        return [along(axis, *group) for axis, group in enumerate(self._groups)]
 
     def row(self, row: int) -> Experiment:
         """The experiment behind one row of trials.csv, counted from 0."""
@@ -252,6 +225,11 @@ class Study:
             key: value for key, value in self.points[point].written.items() if key != "sweep"
         }
         return Experiment(Document(written | {"trial": trial}, self.files))
+
+    def describe_row(self, row: int) -> str:
+        point, trial = divmod(row, self.trials)
+        cells = zip(self.keys, self.points[point].cells, strict=True)
+        return ", ".join([*(f"{key} = {cell}" for key, cell in cells), f"trial {trial}"])
 
     def estimate(self, workers: int | None = None) -> str:
         """The count, and time and memory as judged from trials at up to three points."""
