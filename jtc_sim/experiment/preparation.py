@@ -13,8 +13,9 @@ from jtc_sim.experiment.inputs import Inputs, load_inputs, stated_shapes
 from jtc_sim.images.noise import Substitutive
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey
-from jtc_sim.optics.rules import Rule, check_rules, correlation_time
+from jtc_sim.optics.rules import Rule, check_rules
 from jtc_sim.optics.simulation import Simulator, require_room
+from jtc_sim.optics.timing import correlation_time
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Picture, Shape
 from jtc_sim.schema.errors import InputError

@@ -10,8 +10,8 @@ import scipy
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.outcome import Findings, Outcome
 from jtc_sim.optics.plan import Showing
-from jtc_sim.optics.rules import correlation_time
 from jtc_sim.optics.simulation import OpticalRun
+from jtc_sim.optics.timing import correlation_time
 from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.version import VERSION
 
@@ -85,7 +85,7 @@ def make_report(outcome: Outcome, hashes: dict[str, str]) -> dict[str, Any]:
             "empty_fraction": run.first_pass.empty,
             "light": _light_budget(run),
             "correlation_time": correlation_time(run.plan, run.first_pass.seconds),
-            "peak_position": (lag * geometry.lag).tolist(),
+            "peak_position": run.position(lag).tolist(),
             "lag": geometry.lag,
             "precision": "double" if run.bench.backend.double else "single",
         }

@@ -1,5 +1,6 @@
 """Scale, rotation and centre of a real camera, from the fringes of pairs of dots."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from jtc_sim.schema.errors import InputError
 DOT = 3  # pixels a side
 _ENVELOPE_BINS = 8.0  # frequencies this low belong to the illumination, not to fringes
 _PEAK_BINS = 4  # the half-width of the fringes' peak
+_SEARCH_RADIUS = 0.4  # of the expected frequency; a bright panel makes stronger fringes elsewhere
 _LEAST_CONTRAST = 8.0  # of the fringes' peak over the median of the spectrum round it
 
 
@@ -45,13 +47,18 @@ def _near(tapered: Array, cycles: Array, step: Array, count: int) -> Array:
     return np.asarray(FourierSum(pixels, around, np.diag(step), cycles, DOUBLE)(tapered))
 
 
-def find_fringes(frame: Array) -> Fringes:
-    """The strongest fringes in a frame, to a small fraction of a bin."""
+def find_fringes(frame: Array, near: Array | None = None) -> Fringes:
+    """The strongest fringes in a frame, or `near` some cycles, to a small fraction of a bin."""
     tapered, size = _tapered(np.asarray(frame, float)), np.array(np.shape(frame))
     down, across = fft.fftfreq(size[0], 1 / size[0]), fft.rfftfreq(size[1], 1 / size[1])
     spectrum = np.abs(fft.rfft2(tapered))
     spectrum *= (1 - np.exp(-(down[:, None] ** 2 + across**2) / _ENVELOPE_BINS**2)) ** 4
-    row, col = np.unravel_index(spectrum.argmax(), spectrum.shape)
+    sought = spectrum
+    if near is not None:
+        goal = near / size * np.copysign(1, near[1])
+        miss = np.hypot(down[:, None] / size[0] - goal[0], across / size[1] - goal[1])
+        sought = spectrum * (miss < _SEARCH_RADIUS * np.hypot(*goal))
+    row, col = np.unravel_index(sought.argmax(), spectrum.shape)
     around = np.roll(spectrum, 30 - row, axis=0)[:61, max(col - 30, 0) : col + 31]
     cycles, offsets = np.array([down[row], across[col]]), np.arange(-_PEAK_BINS, _PEAK_BINS + 1)
     bins = np.rint(cycles).astype(int)[:, None] + offsets
@@ -108,7 +115,7 @@ def calibrate(frames: Sequence[Array], separations: Sequence[Shape], period: Pai
     nominal = np.array(separations) / period  # cycles per pixel
     ratios = []
     for index in (-2, -1):
-        fringes = find_fringes(frames[index])
+        fringes = find_fringes(frames[index], nominal[index] * size)
         # As x + iy, a camera turned by θ sees the frequency turned by −θ.
         ratio = complex(*(fringes.cycles / size)[::-1]) / complex(*nominal[index][::-1])
         ratios.append(ratio if ratio.real > 0 else -ratio)
@@ -119,24 +126,53 @@ def calibrate(frames: Sequence[Array], separations: Sequence[Shape], period: Pai
         ):
             raise InputError(
                 f"alignment frame {len(frames) + index + 1} of {len(frames)} does not show the "
-                "fringes of "
-                "its pattern. Check the frames' order, the exposure, "
-                "and that the image is not mirrored."
+                "fringes of its pattern. Check the frames' order, the exposure, and that the "
+                "image is not mirrored."
             )
     ratio = complex(np.mean(ratios))
     turned = (nominal[:, 1] + 1j * nominal[:, 0]) * ratio
     cycles = np.column_stack([turned.imag, turned.real])
-    centre = np.zeros(2)
-    for start in range(0, len(frames), 2):  # fringes go as cos(2π·f·(pixel − centre))
-        pair = cycles[start : start + 2]
-        found = np.array(
-            [
-                _near(_tapered(frames[start + i].astype(float)), pair[i], 1 / size, 1).item()
-                for i in (0, 1)
-            ]
-        )
-        centre += np.linalg.solve(
-            pair, -np.angle(found * np.exp(2j * np.pi * pair @ centre)) / (2 * np.pi)
-        )
-    row, col = (centre + size // 2).tolist()
+    row, col = _centre(frames, cycles, period).tolist()
     return Calibration(1 / abs(ratio), -float(np.angle(ratio)), (row, col))
+
+
+def _symmetry(frame: Array, centre: Array) -> float:
+    """How alike a frame is to itself turned by half a turn about a pixel."""
+    twice = np.rint(2 * centre).astype(int)
+    low, high = np.maximum(twice - frame.shape + 1, 0), np.minimum(twice + 1, frame.shape)
+    part = frame[low[0] : high[0], low[1] : high[1]]
+    one, other = part[::3, ::3], part[::-3, ::-3]
+    return 1 - float(np.var(one - other) / (np.var(one) + np.var(other) + 1e-300))
+
+
+def _centre(frames: Sequence[Array], cycles: Array, period: Pair) -> Array:
+    """The pixel on the axis. Fringes go as cos(2π·f·(pixel − centre)), which many pixels fit."""
+    size = np.array(frames[0].shape)
+    found = np.array(
+        [
+            _near(_tapered(frame.astype(float)), frequency, 1 / size, 1).item()
+            for frame, frequency in zip(frames, cycles, strict=True)
+        ]
+    )
+
+    def refined(offset: Array) -> Array:
+        for start in range(0, len(frames), 2):
+            pair, phasors = cycles[start : start + 2], found[start : start + 2]
+            turns = np.angle(phasors * np.exp(2j * np.pi * pair @ offset)) / (2 * np.pi)
+            offset = offset - np.linalg.solve(pair, turns)
+        return offset
+
+    # Of the closest dots' bright fringes, the true one is where the whole spectrum is symmetric.
+    fringes = itertools.product(range(-12, 13), repeat=2)
+    offsets = [refined(np.linalg.solve(cycles[:2], fringe)) for fringe in fringes]
+    reach = np.minimum(0.45 * size, period)
+    coarse = sum(frame.astype(float) for frame in frames[:-2])
+
+    def merit(offset: Array) -> tuple[bool, float]:
+        if (np.abs(offset) > reach).any():
+            return False, -float(np.hypot(*offset))
+        # Point-like pixels make the edge of an order symmetric too, so nearness breaks a tie.
+        nearness = -0.02 * float(np.abs(offset / period).max())
+        return True, _symmetry(np.asarray(coarse), offset + size // 2) + nearness
+
+    return np.asarray(max(offsets, key=merit) + size // 2)

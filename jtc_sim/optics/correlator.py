@@ -112,6 +112,10 @@ class JointTransformCorrelator(Model):
         return any(isinstance(step, Subtract | PhaseShift) for step in self.spectrum)
 
     @property
+    def shifts_phase(self) -> bool:
+        return any(isinstance(step, PhaseShift) for step in self.spectrum)
+
+    @property
     def keeps_pedestal(self) -> bool:
         """Whether dark pixels leak, with nothing to take their light out of the spectrum."""
         is_limited = self.camera.capacity or self.camera.beam_block or self.filters

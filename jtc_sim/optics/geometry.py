@@ -86,6 +86,12 @@ class Geometry:
         """Cycles per camera pixel for each lag, if the bench is aligned as drawn."""
         return np.diag(np.divide(1.0, self.period))
 
+    @property
+    def can_turn(self) -> bool:
+        """Whether a rotated camera can be simulated: its pixels need the SLM's aspect ratio."""
+        down, across = np.divide(self.camera.pitch, self.panel.pitch)
+        return bool(np.isclose(down, across, rtol=1e-9, atol=0))
+
     def memory(self, *, double: bool, threads: int = 1, channels: int = 1) -> int:
         """An estimate of the peak, in bytes."""
         return self.samples * (8 if double else 4) * (5 + 3 * threads + 2 * channels)

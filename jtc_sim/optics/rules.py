@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil, floor
+from math import ceil, floor, log10
 from typing import get_args
 
 import numpy as np
 
 from jtc_sim.optics.correlator import JointTransformCorrelator
-from jtc_sim.optics.filters import Binarise, Custom, PhaseShift
+from jtc_sim.optics.field import Pair
+from jtc_sim.optics.filters import Binarise, Custom
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.layout import Layout
-from jtc_sim.optics.plan import Plan, Survey
+from jtc_sim.optics.plan import Survey
 from jtc_sim.optics.slm import Kind
-from jtc_sim.schema.arrays import size_text
+from jtc_sim.schema.arrays import Array, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.quantities import with_unit
 
@@ -47,6 +48,11 @@ def _at_most(length: float) -> str:
     return f"at most {max(floor(length * 1e3 + 1e-6), 1)} mm"
 
 
+def _rounded_down(length: float) -> str:
+    step = 10 ** (floor(log10(length)) - 2)
+    return with_unit(floor(length / step + 1e-9) * step, "m", 3)
+
+
 def _clear_separation(geometry: Geometry) -> str:
     placement = geometry.placement
     clear = Layout().place(placement.scene, placement.reference, blur=placement.blur)
@@ -77,7 +83,7 @@ def _possible(
         "or use a larger bench.slm.",
     )
     kind = survey.kind
-    if kind != "complex" and any(isinstance(step, PhaseShift) for step in bench.spectrum):
+    if kind != "complex" and bench.shifts_phase:
         kind = "signed"
     remedies = {
         "binary": "",
@@ -135,13 +141,18 @@ def _illumination(bench: JointTransformCorrelator, geometry: Geometry) -> Iterat
         }
         if given := {key: size for key, size in stops.items() if size}:
             key = min(given, key=given.__getitem__)
+            widened = " and ".join(
+                f"bench.{name} {_at_least(needed / 2 if name == 'source.waist' else needed)}"
+                for name, size in given.items()
+                if size < needed
+            )
             yield _rule(
                 f"Beam covers the {shown}",
                 key.split(".")[0],
                 given[key] >= needed,
                 f"it is {with_unit(given[key], 'm', 3)} across",
                 f"{with_unit(needed, 'm', 3)} or more",
-                f"Make bench.{key} {_at_least(needed / 2 if key == 'source.waist' else needed)}.",
+                f"Make {widened}.",
             )
 
 
@@ -202,13 +213,20 @@ def _orders(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
     )
 
 
+def _held(geometry: Geometry, pixels: Array, shift: Pair) -> Array:
+    """The share of the central order, on each axis, that lies on `pixels` camera pixels."""
+    middle = np.divide(shift, geometry.camera.pitch) / geometry.period
+    half = pixels / geometry.period / 2
+    return np.asarray(np.clip(middle + half, -0.5, 0.5) - np.clip(middle - half, -0.5, 0.5))
+
+
 def _coverage(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
     pixels = np.array(geometry.camera.shape, float)
     holders = [("Camera", "camera", pixels)] if bench.camera.has_own_grid else []
     if bench.output_slm.shape is not None:
         holders.append(("Second SLM", "second_slm", np.array(bench.output_slm.shape, float)))
     for name, part, held in holders:
-        shares = np.minimum(held / geometry.period, 1)
+        shares, centred = (_held(geometry, held, at) for at in (bench.camera.shift, (0.0, 0.0)))
         remedy = (
             "Use one of at least "
             f"{size_text(tuple(ceil(LEAST_SPECTRUM * n) for n in geometry.period))} pixels"
@@ -216,8 +234,12 @@ def _coverage(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[R
         if bench.camera.pitch is not None:
             remedy += (
                 ", or a focal length of "
-                f"{_at_most(bench.lens.focal_length * shares.min() / LEAST_SPECTRUM)}"
+                f"{_at_most(bench.lens.focal_length * centred.min() / LEAST_SPECTRUM)}"
             )
+        if centred.min() >= LEAST_SPECTRUM - 1e-9:
+            reach = (0.5 - LEAST_SPECTRUM) * np.array(geometry.period) + held / 2
+            y, x = (_rounded_down(length) for length in reach * geometry.camera.pitch)
+            remedy = f"Keep bench.camera.shift within [{y}, {x}]"
         yield _rule(
             f"{name} holds the spectrum",
             part,
@@ -238,13 +260,13 @@ def _output(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
     )
     per_lag = float(np.min(np.divide(geometry.lag, grid.pitch)))
     smaller = "Use a larger output camera"
-    finer = f"Use output pixels of {with_unit(min(geometry.lag) / 2, 'm', 3)} or less"
+    finer = f"Use output pixels of {_rounded_down(min(geometry.lag) / 2)} or less"
     if bench.second_slm == "same":  # one lens serves both passes, so it cannot scale the output
         finer += ", or a second SLM and lens of their own"
     elif bench.output_camera.pitch:
-        smaller += (
-            f", or a second focal length of {_at_most(focal_length * float(np.min(room / window)))}"
-        )
+        shorter = focal_length * float(np.min(room / window))
+        if bench.output_camera.shape and shorter > 0:  # with no shape it shrinks with the window
+            smaller += f", or a second focal length of {_at_most(shorter)}"
         finer += f", or a second focal length of {_at_least(focal_length * 2 / per_lag)}"
     else:
         finer = "Use an output camera with more pixels"
@@ -266,30 +288,42 @@ def _output(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rul
     )
 
 
+def _beam_blocks(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    held = np.minimum(geometry.camera.shape, geometry.second_panel.shape)
+    area = np.prod(np.minimum(held, geometry.period) * geometry.camera.pitch)
+    window = geometry.placement.window
+    nearest = np.hypot(*np.clip(0, window.first, window.last) * geometry.lag)
+    for part, spared, widest in (
+        ("camera", "half the spectrum", float(np.sqrt(2 * area / np.pi))),
+        ("output_camera", "the window", 2 * float(nearest)),
+    ):
+        if (block := getattr(bench, part).beam_block) and widest:
+            yield _rule(
+                f"Beam block spares {spared}",
+                part,
+                block <= widest,
+                f"it is {with_unit(block, 'm', 3)} across",
+                f"{_rounded_down(widest)} or less",
+                f"Make bench.{part}.beam_block at most {_rounded_down(widest)}.",
+            )
+
+
+def _modulation(bench: JointTransformCorrelator, geometry: Geometry) -> Iterator[Rule]:
+    if bench.slm.is_pure_phase:
+        depth = bench.slm.phase_depth
+        yield _rule(
+            "Bright and dark pixels differ",
+            "slm",
+            depth < 0.5 or abs(depth - round(depth)) >= 0.05,
+            f"they are {depth:g} waves apart",
+            "0.05 or more from a whole wave",
+            "Set bench.slm.phase_depth to 0.5.",
+        )
+
+
 def check_rules(bench: JointTransformCorrelator, geometry: Geometry, survey: Survey) -> list[Rule]:
-    groups = _illumination, _orders, _coverage, _output
+    groups = _modulation, _illumination, _orders, _coverage, _beam_blocks, _output
     return [
         *_possible(bench, geometry, survey),
         *(rule for group in groups for rule in group(bench, geometry)),
     ]
-
-
-def correlation_time(plan: Plan, exposure: float | None = None) -> float | None:
-    """Seconds for one correlation on the real devices, or None if no frame rate is known.
-
-    The SLM and camera are taken to work in step, so the slower sets the pace. An `auto`
-    exposure that is not yet known counts as zero.
-    """
-    bench = plan.bench
-    devices = bench.slm, bench.camera, bench.output_slm, bench.output_camera
-    show, read, second_show, second_read = (
-        1 / d.frame_rate if d.frame_rate else 0.0 for d in devices
-    )
-    if not (show or read or second_show or second_read):
-        return None
-    exposure, output_exposure = (
-        known or (0.0 if camera.exposure == "auto" else camera.exposure)
-        for known, camera in ((exposure, bench.camera), (None, bench.output_camera))
-    )
-    first = max(plan.pattern_count * max(show, exposure), len(plan) * read)
-    return first + len(plan.survey.weights) * max(second_show, second_read, output_exposure)

@@ -67,11 +67,11 @@ class SecondPass:
         low, high = float(spectrum.min()), float(spectrum.max())
         scale = max(high, -low) or 1.0
         pattern = spectrum / scale
-        if low < 0 and not slm.can_show("signed"):
-            if any(step.bipolar or isinstance(step, Custom) for step in filters):
-                pattern, scale = (pattern + 1) / 2, 2 * scale
-            else:  # only read noise is below the black level
-                pattern = np.maximum(pattern, 0)
+        is_signed = any(step.bipolar or isinstance(step, Custom) for step in filters)
+        if low < 0 and is_signed and not slm.can_show("signed"):
+            pattern, scale = (pattern + 1) / 2, 2 * scale
+        elif low < 0 and not is_signed and (slm.drive_bits or not slm.can_show("signed")):
+            pattern = np.maximum(pattern, 0)  # read noise alone is not worth half the drive range
         if not slm.can_show("grey") and not np.isin(np.abs(pattern), (0, 1)).all():
             raise InputError(
                 "bench.second_slm: shows only two values. End bench.spectrum with 'binarise'."

@@ -32,6 +32,13 @@ class OpticalRun:
     bench: Bench
     plan: Plan
     first_pass: FirstPass
+    matrix: Array | None = None
+    """From a calibration: the cycles per camera pixel for each lag."""
+
+    def position(self, lag: Array) -> Array:
+        """(y, x) of a lag in the output plane, in metres."""
+        matrix = self.bench.geometry.nominal_matrix if self.matrix is None else self.matrix
+        return np.asarray(matrix @ lag * self.bench.second_pass.arm.order)
 
     @property
     def rounding(self) -> float:

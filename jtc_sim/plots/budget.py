@@ -1,5 +1,7 @@
 """The error budget's chart."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 
@@ -38,13 +40,9 @@ def budget_chart(costs: pd.DataFrame, discrimination: float, tolerances: list[st
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )
     title = f"What each imperfection costs a bench of discrimination {discrimination:.3f}"
+    listed = ";   ".join(line.removeprefix("bench.") for line in tolerances)
     figure.suptitle(
-        title
-        + (
-            "\nTolerances:  " + ";   ".join(line.removeprefix("bench.") for line in tolerances)
-            if tolerances
-            else ""
-        ),
+        title + ("\n" + textwrap.fill(f"Tolerances:  {listed}", 110) if tolerances else ""),
         size=11,
     )
     return figure

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,11 @@ from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.threads import Progress
 
 MARKER = "budget.csv"
-SURVIVES = 0.5  # the least discrimination that counts as a surviving detection
+_SENSOR_FAULTS = ("saturation", "bits", "shot_noise", "read_noise", "dark_current", "dsnu")
 _NOT_FAULTS = {"linearise", "phase_depth", "gain", "black_level", "quantum_efficiency"}
 _CAMERA_GROUPED = {"fill_factor", "bits", "full_well"}
 _RANGE_KEYS = {"bits", "contrast", "gamma", "response"}
+_EXPOSURE = "bench.camera.exposure"
 _TOLERANCE_COLUMNS = ["key", "tolerance", "unit", "beyond_search"]
 
 Changes = dict[str, Any]
@@ -36,11 +38,11 @@ Changes = dict[str, Any]
 
 @dataclass(frozen=True)
 class Fault:
-    """`removal` makes it ideal. Even "alone" it is tried with the fault that it `needs`."""
+    """`removal` makes it ideal. Even "alone" it is tried with the faults that it `needs`."""
 
     name: str
     removal: Changes
-    needs: str | None = None
+    needs: tuple[str, ...] = ()
 
 
 def _camera_faults(part: str, camera: SquareLawDetector) -> Iterator[Fault]:
@@ -53,10 +55,13 @@ def _camera_faults(part: str, camera: SquareLawDetector) -> Iterator[Fault]:
         yield Fault(
             f"{part}.bits",
             {f"{key}.bits": None, f"{key}.full_well": camera.capacity},
-            f"{part}.saturation",
+            (f"{part}.saturation",),
         )
     if camera.capacity:
         yield Fault(f"{part}.saturation", {f"{key}.bits": None, f"{key}.full_well": None})
+    if camera.capacity and camera.exposure != "auto":
+        needs = tuple(f"{part}.{name}" for name in _SENSOR_FAULTS)
+        yield Fault(f"{part}.exposure", {f"{key}.exposure": "auto"}, needs)
 
 
 def _faults(bench: JointTransformCorrelator, diagonal: float) -> Iterator[Fault]:
@@ -73,9 +78,9 @@ def _faults(bench: JointTransformCorrelator, diagonal: float) -> Iterator[Fault]
         ] >= diagonal:
             present.remove("aperture")
         for key in sorted(present):
-            needs = f"{part}.aperture" if key == "aberrations" and "aperture" in present else None
+            needs = (f"{part}.aperture",) if key == "aberrations" and "aperture" in present else ()
             if part == "second_slm" and key in _RANGE_KEYS and bench.camera.capacity:
-                needs = "camera.saturation"  # else the default clip would be charged to it
+                needs = ("camera.saturation",)  # else the default clip would be charged to it
             yield Fault(
                 f"{part}.{key}",
                 {f"bench.{part}.{key}": type(element).model_fields[key].default},
@@ -107,7 +112,7 @@ class Budget:
             f"{self.similarity:.2f}.",
             "Costs are losses; a negative one is a help. 'removed' is the whole bench against the "
             "bench without it; 'alone' is a flawless bench against one with only it.",
-            f"The target stays found, with discrimination {SURVIVES} or more, up to:",
+            "The target stays found, with half its discrimination or more, up to:",
         ]
         return "\n".join(lines + [f"  {line}" for line in self.tolerance_lines()])
 
@@ -121,14 +126,14 @@ class Budget:
             self.imperfections.to_csv(scratch / MARKER, index=False)
 
 
-def _survives(outcome: Outcome) -> bool:
-    """Judged at the peak, since one that has moved by a pixel or two is still the target's."""
+def _kept_discrimination(outcome: Outcome) -> float:
+    """At the peak, since one that has moved by a pixel or two is still the target's; −1 if lost."""
     truth, plane = outcome.findings.truth, outcome.optical
     if plane is None or truth is None or not truth.found:
-        return False
+        return -1.0
     peak = find_peak(plane)
     discrimination = measure(plane, peak, peak, outcome.setup.images.reference.shape).discrimination
-    return discrimination is None or discrimination >= SURVIVES
+    return 1.0 if discrimination is None else discrimination
 
 
 class _Runs:
@@ -156,25 +161,30 @@ class _Runs:
                 first.findings.digital.peak.col,
             ]
         self._base = experiment.with_values(pinned)
-        self._known: dict[str, tuple[float, float, bool]] = {}
+        self._known: dict[str, tuple[float, float, float]] = {}
+        if bench.camera.exposure != "auto":
+            first = self._base.with_values({_EXPOSURE: "auto"}).evaluate(self._workspace)
+        assert first.run is not None
+        self._auto_seconds = first.run.first_pass.seconds
 
     def _outcomes(self, changes: Changes) -> Iterator[Outcome]:
         variant = self._base.with_values(changes)
-        if variant.config.bench.camera.capacity is None:  # `auto` would change the photon count
-            variant = variant.with_values({"bench.camera.exposure": self.run.first_pass.seconds})
+        camera = variant.config.bench.camera
+        if camera.capacity is None and camera.exposure == "auto":  # keep the photon count
+            variant = variant.with_values({_EXPOSURE: self._auto_seconds})
         for trial in range(variant.config.trial, variant.config.trial + self._trials):
             yield variant.with_values({"trial": trial}).evaluate(self._workspace)
 
-    def __call__(self, changes: Changes) -> tuple[float, float, bool]:
-        """Mean discrimination and similarity, and whether the detection survived every trial."""
+    def __call__(self, changes: Changes) -> tuple[float, float, float]:
+        """Mean discrimination and similarity, and the least discrimination that a trial kept."""
         if (key := repr(sorted(changes.items()))) not in self._known:
             outcomes = list(self._outcomes(changes))
-            findings, survived = [o.findings for o in outcomes], all(map(_survives, outcomes))
+            findings = [outcome.findings for outcome in outcomes]
             discrimination = float(np.mean([f.metrics.discrimination or 0.0 for f in findings]))
             self._known[key] = (
                 discrimination,
                 float(np.mean([f.digital.similarity or 0.0 for f in findings])),
-                survived,
+                min(map(_kept_discrimination, outcomes)),
             )
             if self._progress:
                 self._progress(len(self._known), max(self.expected, len(self._known) + 1))
@@ -187,7 +197,7 @@ def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
             runs({key: value for fault in removed for key, value in fault.removal.items()})[:2]
         )
 
-    def only(*names: str | None) -> Array:
+    def only(*names: str) -> Array:
         return without(fault for fault in faults if fault.name not in names)
 
     rows: list[tuple[Any, ...]] = [
@@ -195,7 +205,7 @@ def _costs(runs: _Runs, faults: list[Fault], digital: float) -> pd.DataFrame:
     ]
     for fault in faults:
         removed = without([fault]) - without([])
-        rows.append((fault.name, *removed, *(only(fault.needs) - only(fault.needs, fault.name))))
+        rows.append((fault.name, *removed, *(only(*fault.needs) - only(*fault.needs, fault.name))))
     # Two faults that are each fatal hide one another; then what each does alone decides.
     rows.sort(key=lambda row: (round(np.nan_to_num(row[1]), 3), row[3]), reverse=True)
     columns = [
@@ -244,9 +254,15 @@ def _tolerances(runs: _Runs, diagonal: float) -> pd.DataFrame:
         ),
         "bench.camera.shift": (lambda shift: [0.0, shift], "m", width / 8, min(width / 2, 0.099)),
     }
+    if not geometry.can_turn:
+        del searches["bench.camera.rotation"]
+
+    def survives(key: str, written: Callable[[float], Any], size: float) -> bool:
+        return runs({key: written(size)})[2] >= max(runs({key: written(0.0)})[2] / 2, 0)
+
     rows = []
     for key, (written, unit, start, most) in searches.items():
-        value, open_ended = _tolerance(lambda size: runs({key: written(size)})[2], start, most)  # noqa: B023 - used at once
+        value, open_ended = _tolerance(partial(survives, key, written), start, most)
         rows.append((key, value, unit, open_ended))
     return pd.DataFrame(rows, columns=_TOLERANCE_COLUMNS)
 

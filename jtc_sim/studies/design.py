@@ -14,6 +14,7 @@ from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.experiment.outcome import FOUND_WITHIN
 from jtc_sim.experiment.preparation import Check
 from jtc_sim.optics import Layout
+from jtc_sim.optics.layout import Placement
 from jtc_sim.optics.rules import Rule
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.quantities import with_unit
@@ -79,19 +80,30 @@ def _failed(check: Check) -> list[Rule]:
     return [rule for rule in check.rules if not rule.passed]
 
 
+def _level_separations(placement: Placement) -> list[list[int]]:
+    """The closest layouts along the rows and along the columns, with no diagonal offset."""
+    scene, reference, blur = placement.scene, placement.reference, placement.blur
+    beside = Layout().place(scene, reference, blur=blur).separation
+    below = Layout().place(scene[::-1], reference[::-1], blur=blur).separation[::-1]
+    return [list(beside), list(below)]
+
+
 def _lenses(base: Experiment, workspace: Workspace) -> Iterator[tuple[Choices, Check]]:
-    """Each stock first lens with its default layout, and the second lens that suits it best."""
+    """Each stock first lens, with the layout and the second lens that break the fewest rules."""
     bench = base.config.bench
     has_choice = bench.second_slm != "same" and bench.output_camera.has_own_grid
+
+    def best_of(options: list[Choices]) -> tuple[Choices, Check]:
+        checked = ((option, base.with_values(option).check(workspace)) for option in options)
+        return min(checked, key=lambda pair: len(_failed(pair[1])))
+
     for first in STOCK_MM:
-        choices: Choices = {_FIRST: f"{first} mm"}
-        check = base.with_values(choices).check(workspace)
+        choices, check = best_of([{_FIRST: f"{first} mm"}])
+        if not check.passed:
+            levels = _level_separations(check.geometry.placement)
+            choices, check = best_of([choices, *(choices | {_SEPARATION: s} for s in levels)])
         if has_choice and all(rule.part == "output_camera" for rule in _failed(check)):
-            options = [choices | {_SECOND: f"{second} mm"} for second in STOCK_MM]
-            choices, check = min(
-                ((c, base.with_values(c).check(workspace)) for c in options),
-                key=lambda pair: len(_failed(pair[1])),
-            )
+            choices, check = best_of([choices | {_SECOND: f"{second} mm"} for second in STOCK_MM])
         yield choices | {_SEPARATION: list(check.geometry.placement.separation)}, check
 
 
@@ -150,8 +162,8 @@ def _variations(base: Experiment, best: Choices, workspace: Workspace) -> Iterat
     if base.config.bench.camera.capacity:
         yield from (best | {_SATURATION: share} for share in _OTHER_SATURATIONS)
     placement = base.with_values(best).check(workspace).geometry.placement
-    level = Layout().place(placement.scene, placement.reference, blur=placement.blur).separation
-    for separation in (list(level), [round(1.15 * length) for length in placement.separation]):
+    level = _level_separations(placement)[0]
+    for separation in (level, [round(1.15 * length) for length in placement.separation]):
         choices = best | {_SEPARATION: separation}
         if separation != best[_SEPARATION] and base.with_values(choices).check(workspace).passed:
             yield choices

@@ -30,18 +30,21 @@ MARKER = "manifest.json"
 
 
 def write_pattern(
-    folder: Path, stem: str, pattern: Array, slm: SpatialLightModulator, panel: Shape
+    folder: Path, stem: str, pattern: Array, slm: SpatialLightModulator, panel: Shape, signed: bool
 ) -> dict[str, str]:
-    """Write the drive signal at the panel's size and depth; return its manifest entry."""
+    """Write the drive signal at the panel's size and depth; return its manifest entry.
+
+    `signed` holds for all of a panel's frames, so that one look-up table plays them.
+    """
     pattern = centred(np.asarray(pattern, np.result_type(pattern, np.float32)), panel)
     drive, name, encoding = slm.drive(pattern), f"{stem}.png", "drive"
     steps = 2 ** (slm.drive_bits or 16) - 1
     if np.iscomplexobj(pattern):
         values, name, encoding = drive * np.exp(1j * np.angle(pattern)), f"{stem}.npy", "complex"
-    elif steps == 1 and pattern.min() >= 0:
+    elif steps == 1 and not signed:
         values = drive > 0.5
     else:
-        if pattern.min() < 0:
+        if signed:
             drive, encoding = (1 + np.sign(pattern) * drive) / 2, "signed"
         values = np.rint(drive * steps).astype(np.uint8 if steps < 256 else np.uint16)
     write_image(folder / name, values)
@@ -51,16 +54,19 @@ def write_pattern(
 def write_second_slm(folder: Path, run: OpticalRun) -> list[dict[str, Any]]:
     """One frame for each channel."""
     bench, spectra = run.bench, run.first_pass.spectra
+    patterns = {channel: bench.shown(spectrum).pattern for channel, spectrum in spectra.items()}
+    signed = any(pattern.min() < 0 for pattern in patterns.values())
     return [
         write_pattern(
             folder,
             "second_slm" + (f"-{index:02d}" if len(spectra) > 1 else ""),
-            bench.shown(spectrum).pattern,
+            pattern,
             bench.correlator.output_slm,
             bench.geometry.second_panel.shape,
+            signed,
         )
         | {"channel": channel.name, "sign": channel.sign}
-        for index, (channel, spectrum) in enumerate(spectra.items())
+        for index, (channel, pattern) in enumerate(patterns.items())
     ]
 
 
@@ -73,7 +79,9 @@ def _write_frame(folder: Path, stem: str, frame: Array, bench: Bench) -> str:
     return name
 
 
-def _alignment(folder: Path, bench: Bench, streams: Streams) -> Iterator[dict[str, Any]]:
+def _alignment(
+    folder: Path, bench: Bench, streams: Streams, signed: bool
+) -> Iterator[dict[str, Any]]:
     correlator, geometry, backend = bench.correlator, bench.geometry, bench.backend
     camera, panel = correlator.camera, geometry.panel
     separations = alignment_separations(geometry)
@@ -97,7 +105,7 @@ def _alignment(folder: Path, bench: Bench, streams: Streams) -> Iterator[dict[st
     ):
         frame = backend.host(sensor.read(light, seconds, streams.rng("alignment", index)))
         entry = write_pattern(
-            folder, f"alignment/slm/{index}", pattern, correlator.slm, panel.shape
+            folder, f"alignment/slm/{index}", pattern, correlator.slm, panel.shape, signed
         )
         yield entry | {
             "separation": separation,
@@ -121,6 +129,7 @@ def export(
         raise InputError("method: phase-only has no optical pass to export. Choose another method.")
     bench, seconds, streams = run.bench, run.first_pass.seconds, outcome.setup.streams
     slm, panel = bench.correlator.slm, bench.geometry.panel.shape
+    signed = run.plan.survey.kind == "signed" or bench.correlator.shifts_phase
     warnings = list(outcome.findings.warnings)
     if (slm.gamma or slm.response) and not slm.linearise and run.plan.survey.kind != "binary":
         warnings.append(
@@ -135,7 +144,7 @@ def export(
             patterns = []
             for showing in exposure.showings:
                 entry = write_pattern(
-                    folder, f"slm/{shown:04d}", bench.pattern(showing), slm, panel
+                    folder, f"slm/{shown:04d}", bench.pattern(showing), slm, panel, signed
                 )
                 patterns.append(
                     entry | {"label": showing.label, "seconds": seconds * showing.dwell}
@@ -166,7 +175,7 @@ def export(
                 "separation": bench.geometry.placement.separation,
                 "frames": frames,
                 "second_slm": write_second_slm(folder, run),
-                "alignment": list(_alignment(folder, bench, streams)),
+                "alignment": list(_alignment(folder, bench, streams, signed)),
                 "warnings": warnings,
             }
         )

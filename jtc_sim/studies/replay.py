@@ -16,6 +16,7 @@ from jtc_sim.experiment.report import json_safe
 from jtc_sim.experiment.result import MARKER
 from jtc_sim.images.reading import Stack
 from jtc_sim.optics import Grid
+from jtc_sim.optics.backend import Tensor
 from jtc_sim.optics.calibration import Calibration, alignment_separations, calibrate
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.simulation import OpticalRun
@@ -104,12 +105,19 @@ def _calibrated(
         found = calibrate(frames, separations, geometry.period)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    shift = -Grid(grid.shape, grid.pitch, rotation=found.rotation).steps @ np.add(
+    rotation = found.rotation if geometry.can_turn else 0.0
+    if abs(found.rotation - rotation) * np.hypot(*geometry.placement.extreme_lag) > 0.25:  # lags
+        raise InputError(
+            f"{path}: the camera is turned by {np.degrees(found.rotation):.3f}°, which can be "
+            "corrected only if its pixels have the SLM's aspect ratio. Turn it back, and record "
+            "the frames again."
+        )
+    shift = -Grid(grid.shape, grid.pitch, rotation=rotation).steps @ np.add(
         found.centre, grid.first
     )
     changes = {
         "bench.lens.focal_length": float(f"{bench.lens.focal_length * found.scale:.7g}"),
-        "bench.camera.rotation": round(found.rotation, 7),
+        "bench.camera.rotation": round(rotation, 7),
         "bench.camera.shift": shift.round(9),
         "bench.camera.shape": grid.shape,
         "bench.layout.separation": geometry.placement.separation,
@@ -149,7 +157,7 @@ class Replay:
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """A result folder, with the second SLM's frame and comparison.png."""
         with new_folder(Path(folder), MARKER, force=force) as scratch:
-            write_second_slm(scratch, self.run)
+            self.result.report["replay"]["second_slm"] = write_second_slm(scratch, self.run)
             spectra = {"Measured": _summed(self.run), "Predicted": _summed(self.predicted)}
             planes = {
                 "Measured": self.run.plane,
@@ -193,13 +201,22 @@ def replay(
     bench, streams = outcome.run.bench, outcome.setup.streams
     if fit is not None:
         matrix = (bench.geometry.camera.steps / np.array(bench.arm.order)[:, None]).T
-    measured = (bench.backend.array(frame / divisor - offset) for frame in _frames(frames, shape))
+    saturated = []
+
+    def measured() -> Iterator[Tensor]:
+        for frame in _frames(frames, shape):
+            raw = bench.backend.array(frame / divisor)  # a dark frame would hide its full scale
+            saturated.append(bench.sensor.saturated_and_empty(raw)[0])
+            yield raw - bench.backend.array(offset)
+
     first = bench.accumulate(
-        zip(outcome.run.plan, measured, strict=True), outcome.run.first_pass.seconds
+        zip(outcome.run.plan, measured(), strict=True), outcome.run.first_pass.seconds
     )
     run, predicted = (
-        replace(outcome.run, first_pass=sums, plane=bench.read_out(sums.spectra, streams, matrix))
-        for sums in (first, outcome.run.first_pass)
+        OpticalRun(
+            bench.read_out(sums.spectra, streams, matrix), bench, outcome.run.plan, sums, matrix
+        )
+        for sums in (replace(first, saturated=float(np.mean(saturated))), outcome.run.first_pass)
     )
     result = Result.of(
         judge(outcome.setup, outcome.scoring, run, measured=True), experiment.document

@@ -303,6 +303,42 @@ def test_each_rules_remedy_mends_it(changes, name, key):
     assert name not in failed(experiment.with_values({key: value}))
 
 
+@pytest.mark.parametrize(
+    ("changes", "name"),
+    [
+        ({"camera.beam_block": "15 mm"}, "Beam block spares half the spectrum"),
+        ({"output_camera.beam_block": "15 mm"}, "Beam block spares the window"),
+        ({"source": {"iris": "0.5 mm", "waist": "0.3 mm"}}, "Beam covers the images"),
+    ],
+)
+def test_a_remedy_names_every_stop_and_block(changes, name):
+    experiment = letters(**{f"bench.{key}": value for key, value in changes.items()})
+    advice = re.findall(r"(bench\.\S+) at \w+ ([\d.]+ \w+)", failed(experiment)[name].remedy)
+    assert name not in failed(experiment.with_values(dict(advice)))
+
+
+def test_a_shifted_camera_holds_less_of_the_spectrum():
+    name, key = "Camera holds the spectrum", "bench.camera.shift"
+    rule = failed(letters(**{key: [0, "15 mm"]}))[name]
+    assert "× 0% of one order" in rule.value
+    most = float(re.search(r", ([\d.]+) mm\]", rule.remedy)[1]) / 1e3
+    assert name not in failed(letters(**{key: [0, most]}))
+    assert name in failed(letters(**{key: [0, 1.01 * most]}))
+
+
+def test_a_whole_wave_of_phase_shows_nothing():
+    for depth, fails in ((0.5, False), (1, True), (1.5, False)):
+        experiment = coin(slm={"modulation": "phase", "phase_depth": depth})
+        assert ("Bright and dark pixels differ" in failed(experiment)) == fails
+
+
+def test_output_remedies_hold_to_the_number():
+    name = "Output is sampled"
+    shared = coin(slm="pluto-2", camera="imx250", second_slm="same", output_camera="imx273")
+    pitch = re.search(r"pixels of (\S+ µm)", failed(shared)[name].remedy)[1]
+    assert name not in failed(shared.with_values({"bench.output_camera.pitch": pitch}))
+
+
 def test_failed_rules_are_warnings_and_the_bench_still_runs():
     result = letters(**{"bench.lens.focal_length": "8 mm"}).run()
     assert any("Fringes are sampled" in warning for warning in result.warnings)

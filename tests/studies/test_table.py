@@ -83,6 +83,7 @@ def test_design_serves_every_catalogue_pair(slm, camera):
         ({"camera.rotation": "1 deg"}, "camera.rotation"),
         ({"camera.read_noise": 60000}, "camera.read_noise"),
         ({"camera.exposure": "20 s"}, "camera.saturation"),
+        ({"camera.exposure": "1 ns"}, "camera.exposure"),
     ],
 )
 def test_budget_ranks_a_planted_fault_first(changes, culprit):
@@ -102,6 +103,48 @@ def test_budgets_tolerances_are_where_detection_ends(cli, tmp_path):
         assert bench(**{key: limit}).run().truth.found
         beyond = bench(**{key: 1.5 * limit}).run()
         assert not beyond.truth.found or beyond.metrics.discrimination < 0.5
+
+
+def test_tolerances_suit_a_low_discrimination_and_oblong_pixels():
+    oblong = {"slm": {"pitch": ["8 um", "10 um"]}, "camera": {"pitch": "10 um"}}
+    found = budget(Experiment(scene={"sample": "letters"}, bench=oblong))
+    assert found.discrimination < 0.5
+    assert found.tolerances["key"].tolist() == ["bench.lens.defocus", "bench.camera.shift"]
+    assert (found.tolerances["tolerance"] > 0).all()
+
+
+def test_design_tries_a_level_layout_before_it_gives_up():
+    iris = {"source.iris": 1.001 * np.hypot(80, 2 * 96) * 7.56e-6}
+    assert not bench(**iris).check().passed
+    assert_designs_a_working_bench(bench(**iris))
+
+
+def test_one_encoding_serves_all_of_a_panels_frames(tmp_path):
+    phase = {"slm": {"device": "pluto-2", "shape": [140, 300]}, "spectrum": "phase-shift"}
+    manifest = export(bench(**phase), tmp_path / "out")
+    entries = [frame["patterns"][0] for frame in manifest["frames"]] + manifest["alignment"]
+    assert {entry["encoding"] for entry in entries} == {"signed"}
+    assert {read_image(tmp_path / "out" / entry["file"])[0, 0] for entry in entries} == {128}
+
+
+def test_read_noise_does_not_make_the_second_frame_signed(tmp_path):
+    noisy = bench(**{"camera.black_level": 20, "camera.read_noise": 300})
+    export(noisy, tmp_path / "out")
+    replayed = replay(noisy, tmp_path / "out/camera")
+    assert next(iter(replayed.run.first_pass.spectra.values())).joint.min() < 0
+    replayed.save(tmp_path / "replayed")
+    assert (
+        Result.load(tmp_path / "replayed").report["replay"]["second_slm"][0]["encoding"] == "drive"
+    )
+    assert read_image(tmp_path / "replayed/second_slm.png").min() == 0
+
+
+def test_saturation_is_counted_before_the_dark_frame_is_subtracted(exported, tmp_path):
+    np.save(tmp_path / "dark.npy", np.full((400, 560), 20, np.uint16))
+    frames = exported[0] / "camera"
+    share = np.mean([read_image(path) >= 4093 for path in frames.iterdir()])
+    optics = replay(bench(), frames, dark=tmp_path / "dark.npy").result.report["optics"]
+    assert optics["saturated_fraction"] == pytest.approx(share, rel=0.01)
 
 
 def test_exported_frames_are_native_and_in_order(exported):
@@ -179,7 +222,9 @@ def test_a_stack_with_12_bits_at_the_top_and_dark_frames(exported, tmp_path, rng
 
 
 @pytest.mark.parametrize("slm", [SMALL["slm"], {"pitch": "7.56 um"}])
-@pytest.mark.parametrize(("scale", "degrees", "shift"), [(1.02, 1, (9, -12)), (0.98, -1, (0, 15))])
+@pytest.mark.parametrize(
+    ("scale", "degrees", "shift"), [(1.02, 1, (9, -12)), (0.98, -1, (0, 15)), (1.02, 1, (-60, 130))]
+)
 def test_calibration_recovers_hidden_errors(tmp_path, slm, scale, degrees, shift):
     hidden = {
         "lens.focal_length": 0.04 * scale,
@@ -193,9 +238,35 @@ def test_calibration_recovers_hidden_errors(tmp_path, slm, scale, degrees, shift
     )
     assert replayed.calibration.scale == pytest.approx(scale, abs=0.002)
     assert np.degrees(replayed.calibration.rotation) == pytest.approx(degrees, abs=0.05)
-    assert replayed.calibration.centre == pytest.approx((200 - shift[0], 280 - shift[1]), abs=1)
+    turned = complex(shift[1], shift[0]) * np.exp(-1j * np.radians(degrees))  # on the camera's axes
+    centre = 200 - turned.imag, 280 - turned.real
+    assert replayed.calibration.centre == pytest.approx(centre, abs=1)
     assert replayed.result.truth.error == 0
     assert replayed.result.report["replay"]["spectrum_similarity"] > 0.98
+    # The peak of the second SLM's own transform, on a grid four times finer than the lags.
+    shown = replayed.run.bench.shown(*replayed.run.first_pass.spectra.values()).pattern
+    step = np.divide(replayed.run.bench.second_pass.arm.order, 2400)
+    row, col = np.rint(replayed.result.report["optics"]["peak_position"] / step).astype(int)
+    around = np.abs(np.fft.fft2(shown, (2400, 2400)))[row - 20 : row + 21, col - 20 : col + 21]
+    assert np.unravel_index(around.argmax(), around.shape) == pytest.approx((20, 20), abs=1)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"slm": {"device": "pluto-2", "shape": [140, 300], "crossed_polarisers": False}},
+        {"slm.pitch": ["7 um", "9 um"]},
+        {"camera.beam_block": "0.8 mm"},
+    ],
+)
+def test_calibration_on_other_benches(tmp_path, changes):
+    hidden = {"lens.focal_length": 0.0408, "camera.shift": [5 * 5.86e-6, 0]}
+    export(bench(**changes, **hidden), tmp_path)
+    fit = replay(
+        bench(**changes), tmp_path / "camera", calibration=tmp_path / "alignment/camera"
+    ).calibration
+    assert fit.scale == pytest.approx(1.02, abs=0.002)
+    assert fit.centre == pytest.approx((195, 280), abs=1)
 
 
 def test_fringes_are_found_under_uneven_light_and_noise(rng):
