@@ -63,10 +63,11 @@ def test_colour_in_either_arrangement(dtype, planes):
     ],
 )
 def test_a_photo_editors_files_agree_with_pillow(mode, compression):
-    stream = io.BytesIO()
-    Image.fromarray(RGB // 2 + 64).convert(mode).save(stream, "TIFF", compression=compression)
+    stream, image = io.BytesIO(), Image.fromarray(RGB // 2 + 64).convert(mode)
+    image.save(stream, "TIFF", compression=compression)
     (found,) = read(stream.getvalue())
-    np.testing.assert_allclose(found, np.asarray(Image.open(stream).convert("L")), atol=1)
+    expected = Image.open(stream) if compression == "jpeg" else image
+    np.testing.assert_allclose(found, np.asarray(expected.convert("L")), atol=1)
 
 
 @pytest.mark.parametrize("values", [DEEP, RGB[..., 0], DEEP > 30000])
