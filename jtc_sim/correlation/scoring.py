@@ -63,14 +63,15 @@ def reference_levels(images: LevelImages, orders: int = 1) -> Array:
     """The levels that the reference holds. A slice that is empty in it would add nothing."""
     pixels = images.reference.samples()
     # A first part is often enough to refuse a large reference, without sorting all of it.
-    for part in (pixels[:_FIRST_LOOK], pixels)[pixels.size <= _FIRST_LOOK :]:
-        levels = np.unique(part)
-        if len(levels) * orders > limits.SLICES:
-            raise InputError(
-                f"levels: the reference has {len(levels):,} or more distinct values"
-                f"{f', each with {orders} harmonic orders' * (orders > 1)}, past the limit of "
-                f"{limits.SLICES} slices. Quantise it with, say, levels: 16."
-            )
+    levels = np.unique(pixels[:_FIRST_LOOK])
+    if pixels.size > _FIRST_LOOK and len(levels) * orders <= limits.SLICES:
+        levels = np.unique(pixels)
+    if len(levels) * orders > limits.SLICES:
+        each = f", each with {orders} harmonic orders" if orders > 1 else ""
+        raise InputError(
+            f"levels: the reference has {len(levels):,} or more distinct values{each}, past the "
+            f"limit of {limits.SLICES} slices. Quantise it with, say, levels: 16."
+        )
     return levels
 
 

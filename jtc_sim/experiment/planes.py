@@ -47,7 +47,7 @@ class View:
             and whole.samples <= _LARGEST_DISPLAY_GRID
             and not outcome.measured
         ):
-            double = config.compute.precision in ("double", "float64")
+            double = config.compute.asks_for_double
             self.bench = (simulator or Simulator()).prepare(
                 config.bench, survey, config.compute, double=double, whole=True
             )

@@ -129,6 +129,10 @@ class Compute(Model):
     """Slices worked on at once; `auto` is one for each core, up to 8, as memory allows."""
 
     @property
+    def asks_for_double(self) -> bool:
+        return self.precision in ("double", "float64")
+
+    @property
     def thread_count(self) -> int:
         if self.threads != "auto":
             return self.threads

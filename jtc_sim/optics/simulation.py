@@ -22,7 +22,6 @@ from jtc_sim.schema.threads import Progress
 # Rounding error follows the zero order Z, not the peak.
 _ROUNDING = {False: 5e-7, True: 4e-15}
 _RELATIVE_ERROR = 1e-5
-_DOUBLE = ("double", "float64")
 _THREAD_BYTES = 1_000_000_000  # threads are added only while their work arrays fit in this
 
 
@@ -86,7 +85,7 @@ def require_room(
     if geometry.placement.fits(correlator.slm.shape):  # if not, a design rule says more
         # Any noiseless bench that is large enough to come near the limit takes double.
         chosen = compute.precision == "auto" and correlator.camera.is_linear
-        _require_memory(geometry, double=chosen or compute.precision in _DOUBLE)
+        _require_memory(geometry, double=chosen or compute.asks_for_double)
 
 
 class Simulator:
@@ -113,7 +112,7 @@ class Simulator:
         if double is None and compute.precision == "auto":
             double = _needs_double(correlator, geometry, survey)
         elif double is None:
-            double = compute.precision in _DOUBLE
+            double = compute.asks_for_double
         per_thread = geometry.memory(double=double, threads=2) - geometry.memory(double=double)
         threads = max(min(compute.thread_count, _THREAD_BYTES // per_thread), 1)
         _require_memory(geometry, double=double, threads=threads, channels=len(survey.weights))

@@ -90,13 +90,11 @@ def location_and_scale(
             return np.median(rows, axis=-1)
         return _reduce_triples(_power_of_three(rows, length, rng)).copy()[()]
 
-    centre, sigma = (
-        estimate(sample)
-        if np.isfinite(sample).all()
-        else np.moveaxis(
-            np.apply_along_axis(lambda row: estimate(row[np.isfinite(row)]), -1, sample), -1, 0
-        )
-    )
+    if np.isfinite(sample).all():
+        centre, sigma = estimate(sample)
+    else:
+        pairs = np.apply_along_axis(lambda row: estimate(row[np.isfinite(row)]), -1, sample)
+        centre, sigma = np.moveaxis(pairs, -1, 0)
     return centre, sigma
 
 
