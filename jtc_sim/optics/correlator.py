@@ -116,6 +116,13 @@ class JointTransformCorrelator(Model):
         return any(isinstance(step, PhaseShift) for step in self.spectrum)
 
     @property
+    def spreads_zero_order(self) -> bool:
+        """Whether leaking pixels, a cut-off spectrum or a filter draw lines through it."""
+        is_cut_off = self.camera.has_own_grid or self.output_slm.shape
+        is_filtered = self.camera.capacity or len(self.filters) > self.cancels_zero_order
+        return bool(self.slm.dark_and_swing()[0] or is_cut_off or is_filtered)
+
+    @property
     def keeps_pedestal(self) -> bool:
         """Whether dark pixels leak, with nothing to take their light out of the spectrum."""
         is_limited = self.camera.capacity or self.camera.beam_block or self.filters

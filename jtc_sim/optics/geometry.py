@@ -47,7 +47,7 @@ class Geometry:
             reference,
             panel=slm.shape,
             period=period_of(camera.grid(order, (1, 1))) if camera.has_own_grid else (inf, inf),
-            diagonal=bool(slm.dark_and_swing()[0] or camera.has_own_grid or bench.output_slm.shape),
+            diagonal=bench.spreads_zero_order,
             blur=2 * slm.crosstalk_reach,
         )
         margin = 2 * slm.crosstalk_reach

@@ -169,8 +169,8 @@ class Layout(Model):
         """As given, or else the closest layout that keeps the window clear and fits the panel.
 
         `period` is the camera pixels in one diffraction order. A `diagonal` layout keeps the
-        window off the lines through the zero order, which leaking pixels draw, and so does the
-        edge of a spectrum that has any pedestal.
+        window off the lines through the zero order, which leaking pixels draw, and so do a
+        nonlinear filter and the edge of a spectrum that has any pedestal.
         """
         centres = np.floor_divide(scene, 2) - np.floor_divide(reference, 2)
         if self.separation is not None:
