@@ -24,7 +24,7 @@ NAMES = (
 
 @functools.cache
 def photograph(name):
-    image = getattr(data, name)()
+    image = data.stereo_motorcycle()[0] if name == "motorcycle" else getattr(data, name)()
     return image if image.ndim == 2 else np.rint(image @ [0.299, 0.587, 0.114]).astype(np.uint8)
 
 

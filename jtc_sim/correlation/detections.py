@@ -1,5 +1,7 @@
 """Every separate target in a plane, or none."""
 
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Annotated
@@ -8,42 +10,30 @@ import numpy as np
 from pydantic import Field
 
 from jtc_sim.correlation.metrics import neighbourhood
-from jtc_sim.correlation.scoring import Counting
-from jtc_sim.schema.arrays import Array, Picture, Shape
+from jtc_sim.correlation.scoring import Scale
+from jtc_sim.correlation.sharpness import sharpness
+from jtc_sim.schema.arrays import Array, Picture, Shape, shape_of
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
 
-_STEP = 3
-_MOST = 1000
-_LOCAL_WINDOW = 81
-# Mean deviation to σ is 1.25; photographs have tails over twice as long as a Gaussian's.
-_TAIL_FACTOR = 3.0
+_HIGHEST = 0.05  # the share of the placements among which a target is sought
+_LOOKED_AT = 50_000  # placements, to find that share
+_NEAR_EDGES = 1  # placements
+_BEYOND_EDGES = 6.0  # times the threshold: sharper than any peak that aligned edges make
+_SLACK = 0.4  # of the way from a perfect score down to the best rival's
+_ROUNDING = 3e-5  # of a perfect score
+_SUPPORTED = 0.55  # of the threshold, for a peak that other evidence supports
 
 
 @dataclass(frozen=True)
-class Detection:
+class Proposal:
+    """A detection before the images are consulted. `row` and `col` index the plane."""
+
     row: int
     col: int
-    value: float
     subpixel_row: float
     subpixel_col: float
     sharpness: float
-
-
-def prominence(plane: Array) -> Array:
-    """Each score minus the largest, over four directions, of the mean score 3 steps to each side.
-
-    A ridge is as high along its length as at its top, so only a true peak is prominent.
-    """
-    rows, cols = plane.shape
-    padded = np.pad(plane.astype(np.float32), _STEP, constant_values=np.nan)
-    surround = np.full(plane.shape, np.nan, np.float32)
-    for down, across in ((0, _STEP), (_STEP, 0), (_STEP, _STEP), (_STEP, -_STEP)):
-        ahead = padded[_STEP + down :, _STEP + across :][:rows, :cols]
-        behind = padded[_STEP - down :, _STEP - across :][:rows, :cols]
-        # fmax and fmin ignore NaN, so at an edge this is the one side that exists.
-        np.fmax(surround, (np.fmax(ahead, behind) + np.fmin(ahead, behind)) / 2, out=surround)
-    return np.asarray(plane - np.nan_to_num(surround))
 
 
 def _vertex(line: Array, index: int) -> float:
@@ -55,15 +45,37 @@ def _vertex(line: Array, index: int) -> float:
     return index + float(np.clip((after - before) / (2 * bend), -0.5, 0.5) if bend > 0 else 0)
 
 
-def _own_scale(plane: Array) -> Array:
-    """A noise scale from the plane itself: how far scores nearby stray from their surroundings."""
-    from scipy import ndimage
+def _summits(plane: Array) -> tuple[Array, Array]:
+    """The high placements that no neighbour tops, highest first and then in reading order."""
+    some = plane.ravel()[:: 1 + 2 * (plane.size // (2 * _LOOKED_AT))]
+    rows, cols = np.nonzero(plane >= np.quantile(some, 1 - _HIGHEST))
+    for down, across in itertools.product((0, -1, 1), repeat=2):
+        near = (rows + down).clip(0, len(plane) - 1), (cols + across).clip(0, plane.shape[1] - 1)
+        is_top = plane[rows, cols] >= plane[near]
+        rows, cols = rows[is_top], cols[is_top]
+    order = np.argsort(-plane[rows, cols], kind="stable")
+    return rows[order], cols[order]
 
-    cross = np.zeros((2 * _STEP + 1, 2 * _STEP + 1))
-    cross[_STEP, [0, -1]] = cross[[0, -1], _STEP] = 0.25
-    roughness = np.abs(plane - ndimage.correlate(plane, cross, mode="mirror"))
-    local = np.maximum(ndimage.uniform_filter(roughness, _LOCAL_WINDOW), roughness.mean())
-    return np.asarray(_TAIL_FACTOR * local + 1e-5 * np.abs(plane).max() + 1e-300)
+
+def _is_nearly_perfect(scores: Array, scale: Scale, threshold: float) -> Array:
+    """Clearly nearer to a perfect score than to the best rival's. This needs no surroundings."""
+    if scale.perfect is None or scale.rival is None:
+        return np.zeros(len(scores), bool)
+    room = max(scale.perfect - scale.rival, 0.0)
+    slack = min(_SLACK * room, room - _SUPPORTED * threshold * (room * (scale.unit or 0)) ** 0.5)
+    return scores >= scale.perfect - max(slack, _ROUNDING * scale.perfect)
+
+
+def _separate(shape: Shape, rows: Array, cols: Array, reference_shape: Shape) -> Iterator[int]:
+    """The indices of the places that no earlier one lies within half the reference of."""
+    taken = np.zeros(shape, bool)
+    for start in range(0, len(rows), 1024):  # a plateau's places are dropped many at a time
+        part = np.s_[start : start + 1024]
+        for index in (start + np.flatnonzero(~taken[rows[part], cols[part]])).tolist():
+            place = int(rows[index]), int(cols[index])
+            if not taken[place]:
+                taken[neighbourhood(place, reference_shape)] = True
+                yield index
 
 
 class Search(Model):
@@ -87,32 +99,51 @@ class Search(Model):
             return scene
         return Picture(np.pad(scene.values, widths), np.pad(scene.mask, widths))
 
-    def detect(
-        self, plane: Array, reference_shape: Shape, counting: Counting | None
-    ) -> list[Detection]:
-        """Peaks whose prominence is more standard deviations than chance allows, highest first.
+    def _edges_align(self, shape: Shape, rows: Array, cols: Array, reference_shape: Shape) -> Array:
+        """Whether an edge of the reference lies on the same edge of the scene."""
+        gaps = [
+            np.abs(places - edge)
+            for places, length, margin in zip(
+                (rows, cols), shape, self.margins(reference_shape), strict=True
+            )
+            for edge in (margin, length - 1 - margin)
+        ]
+        return np.asarray(np.min(gaps, axis=0) <= _NEAR_EDGES)
 
-        A count c varies by √c. Where the surroundings n near a perfect score N there is less room
-        to vary, and twice a binomial's variance, 2c·(1 − n/N), takes over. A plane that is no
-        true count supplies its own scale.
+    def detect(
+        self,
+        plane: Array,
+        reference_shape: Shape,
+        scale: Scale,
+        second_look: Callable[[], Array | None] | None = None,
+    ) -> list[Proposal]:
+        """The peaks that are sharper than chance allows or nearly perfect, highest first.
+
+        Behind a filter, the images' own edges make a peak where they align. `second_look` gives
+        the plane with the reference's rim dark, which keeps a target's peak and moves that one.
+        If it gives nothing, a peak there must be far sharper than any other need be.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
-        height = prominence(plane)
-        if counting is None:
-            scale = _own_scale(plane)
-        else:
-            variance = plane * np.minimum(2 * (1 - (plane - height) / counting.perfect), 1)
-            scale = np.sqrt(counting.unit * np.maximum(variance, counting.unit))
-        sharpness = height / scale
-        rows, cols = np.nonzero(sharpness > threshold)
-        taken = np.zeros(plane.shape, bool)
-        found: list[Detection] = []
-        for index in np.argsort(-plane[rows, cols], kind="stable"):
-            place = row, col = int(rows[index]), int(cols[index])
-            if not taken[place] and len(found) < _MOST:
-                taken[neighbourhood(place, reference_shape)] = True
-                subpixel = _vertex(plane[:, col], row), _vertex(plane[row], col)
-                found.append(
-                    Detection(row, col, float(plane[place]), *subpixel, float(sharpness[place]))
+        shape, (rows, cols) = shape_of(plane), _summits(plane)
+        sharp = sharpness(plane, rows, cols, scale)
+        passed = sharp > threshold
+        if second_look is not None:
+            doubted = passed & (sharp < _BEYOND_EDGES * threshold)
+            doubted &= self._edges_align(shape, rows, cols, reference_shape)
+            if doubted.any():
+                again = second_look()
+                passed[doubted] = again is not None and (
+                    sharpness(again, rows[doubted], cols[doubted], scale) > _SUPPORTED * threshold
                 )
-        return found
+        passed |= _is_nearly_perfect(plane[rows, cols], scale, threshold)
+        rows, cols, sharp = rows[passed], cols[passed], sharp[passed]
+        return [
+            Proposal(
+                row := int(rows[index]),
+                col := int(cols[index]),
+                _vertex(plane[:, col], row),
+                _vertex(plane[row], col),
+                float(sharp[index]),
+            )
+            for index in _separate(shape, rows, cols, reference_shape)
+        ]

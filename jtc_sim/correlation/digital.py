@@ -6,6 +6,7 @@ from scipy import fft
 from jtc_sim.correlation.levels import LevelImages
 from jtc_sim.correlation.scoring import Scoring
 from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair
+from jtc_sim.schema.channels import combined
 from jtc_sim.schema.threads import ordered_map
 
 
@@ -16,7 +17,7 @@ def placements(images: LevelImages) -> Shape:
 
 
 def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
-    """plane[r, c] = Σ_channels sign·|Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]|."""
+    """Each channel is |Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]| at [r, c]."""
     rows, cols = placements(images)
     # Wrap-around reaches only placements that are not wholly inside the scene.
     size = [fft.next_fast_len(length, real=True) for length in images.scene.shape]
@@ -40,25 +41,13 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
         for part, product in enumerate(spectra):
             if totals.setdefault(part, product) is not product:
                 totals[part] += product
-    plane = np.zeros((rows, cols))
-    for channel, totals in sums.items():
+
+    def magnitude(totals: dict[int, Array]) -> Array:
         parts = [fft.irfft2(total, size)[:rows, :cols] for total in totals.values()]
-        plane += channel.sign * (np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
+        return np.asarray(np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
+
+    plane = combined((channel, magnitude(totals)) for channel, totals in sums.items())
     return np.rint(plane) if scoring.whole_numbers else plane
-
-
-def phase_only(images: LevelImages) -> Array:
-    """|IFT(G·F*/|F|)| on the scene's own grid; frequencies that the reference lacks are dropped."""
-    rows, cols = placements(images)
-    scene, reference = (
-        fft.rfft2(picture.darkened(picture.values).astype(float), images.scene.shape)
-        for picture in (images.scene, images.reference)
-    )
-    size = np.abs(reference)
-    phase = np.divide(
-        reference.conj(), size, out=np.zeros_like(scene), where=size > 1e-12 * size.max()
-    )
-    return np.asarray(np.abs(fft.irfft2(scene * phase, images.scene.shape)[:rows, :cols]))
 
 
 def definition_error(plane: Array, scoring: Scoring, peak: Shape) -> float:

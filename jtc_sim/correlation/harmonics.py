@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from jtc_sim.correlation.levels import LevelImages
-from jtc_sim.correlation.scoring import Knowledge, Scoring, reference_levels
+from jtc_sim.correlation.likeness import Likeness, at_best_rotation
+from jtc_sim.correlation.scoring import Knowledge, Optical, Scoring, reference_levels
 from jtc_sim.schema.arrays import Array, Channel, SlicePair, Slices
-from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Whole
 
 
@@ -31,7 +31,7 @@ def circular_harmonic(image: Array, order: int) -> Array:
     )
 
 
-class RotationTolerant(Model):
+class RotationTolerant(Optical):
     """Σₘ |Σᵢ eᵢ[g] ⊗ hₘ[eᵢ[f]]|, hₘ being the circular harmonic of order m about f's centre."""
 
     name: Literal["rotation-tolerant"] = "rotation-tolerant"
@@ -39,6 +39,9 @@ class RotationTolerant(Model):
         tuple[Annotated[Whole, Field(ge=0, le=64)], ...], Field(min_length=1, max_length=65)
     ] = (1, 2, 3, 4, 5, 6, 7, 8)
     """The harmonic orders m. Each needs its own second pass."""
+
+    def likeness(self, images: LevelImages, row: int, col: int) -> Likeness:
+        return at_best_rotation(images, row, col)
 
     def scoring(self, images: LevelImages, knowledge: Knowledge) -> Scoring:
         orders = sorted(set(self.orders))

@@ -6,10 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from jtc_sim.correlation.directions import direction_codes
 from jtc_sim.robust import Estimator, location_and_scale, robust_limits
 from jtc_sim.robust.medians import draw_sample
+from jtc_sim.robust.saturation import glare_value
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Picture
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
 from jtc_sim.schema.model import AnyCase, Model, or_word
 from jtc_sim.schema.quantities import Number, Positive, Whole
 
@@ -33,13 +37,18 @@ def quantise(values: Array, count: int, limits: Range) -> Array:
 
 @dataclass(frozen=True)
 class LevelImages:
-    """Scene and reference in levels 0 … count − 1, or, with no count, in their own values."""
+    """Scene and reference in levels 0 … count − 1, or, with no count, in their own values.
+
+    `grey` is the scene and the reference as they were before.
+    """
 
     scene: Picture
     reference: Picture
+    grey: tuple[Picture, Picture]
     count: int | None = None
     scene_range: Range | None = None
     reference_range: Range | None = None
+    are_directions: bool = False
 
     def scene_levels_of(self, values: Array) -> Array:
         if self.count is None or self.scene_range is None:
@@ -49,9 +58,7 @@ class LevelImages:
 
 def _reference_range(reference: Picture) -> Range:
     """The reference's own span, so that glare in the scene cannot move the levels."""
-    if reference.values.dtype == np.uint16:
-        unsaturated = reference.restricted(reference.values < 65535)
-        reference = unsaturated if unsaturated.mask.any() else reference
+    reference = reference.restricted(reference.values < glare_value(reference.samples()))
     pixels = reference.samples()
     filled = np.pad(np.where(reference.mask, reference.values, np.median(pixels)), 1, "edge")
     rows, cols = reference.shape
@@ -75,12 +82,17 @@ def _few_values(count: int, *pictures: Picture) -> bool:
 
 
 class Levels(Model):
-    """level = floor(count·(v − low)/(high − low)), clipped. Write a count, `exact`, or keys."""
+    """level = floor(count·(v − low)/(high − low)), clipped.
+
+    Write a count, `exact`, `direction`, or keys.
+    """
 
     shorthand = "count"
 
+    of: Annotated[Literal["grey", "direction"], AnyCase] = "grey"
+    """What is sliced: the grey value, or its gradient's direction, which lighting leaves alone."""
     count: Annotated[_Count | Literal["exact"], or_word(_Count, "exact")] = 8
-    """The number of grey levels, or `exact` to compare the values themselves."""
+    """The number of levels, or `exact` to compare the values themselves."""
     range: Annotated[
         _Limits | Literal["auto", "robust", "per-frame"],
         or_word(_Limits, "auto", "robust", "per-frame"),
@@ -91,8 +103,16 @@ class Levels(Model):
     estimator: Annotated[Estimator, AnyCase] = "exact"
     """The median behind `robust` and `per-frame`."""
 
+    @classmethod
+    def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
+        if str(written.get("count")).strip().lower() in ("direction", "directions"):
+            return {"of": "direction"} | {k: v for k, v in written.items() if k != "count"}
+        return written
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.of == "direction" and (self.count == "exact" or self.range != "auto"):
+            raise ValueError("directions take a count of levels, and no range")
         if isinstance(self.range, tuple) and not 1e-30 < self.range[1] - self.range[0] < 1e30:
             raise ValueError("range must rise: [low, high]")
         if self.count == "exact" and self.range != "auto":
@@ -108,14 +128,27 @@ class Levels(Model):
         half_span = self.alpha * (sigma or sample.std()) or max(0.5, 1e-6 * abs(centre))
         return float(centre - half_span), float(centre + half_span)
 
+    def _directions(self, scene: Picture, reference: Picture) -> LevelImages:
+        count = int(self.count)
+        codes = direction_codes(reference, count, keep_border=False)
+        if not codes.mask.any():
+            raise InputError(
+                "levels: the reference has no gradient 2 or more pixels inside its edge and its "
+                "mask. Use a larger reference, or grey levels."
+            )
+        seen = direction_codes(scene, count, keep_border=True)
+        return LevelImages(seen, codes, (scene, reference), count, are_directions=True)
+
     def apply(
         self, scene: Picture, reference: Picture, reference_frame: Picture | None = None
     ) -> LevelImages:
         """`reference_frame` is the whole image that the reference was cut from."""
+        if self.of == "direction":
+            return self._directions(scene, reference)
         if self.count == "exact" or (
             self.range == "auto" and _few_values(self.count, reference, scene)
         ):
-            return LevelImages(scene, reference)
+            return LevelImages(scene, reference, (scene, reference))
         if self.range == "per-frame":
             ranges = self._frame_range(scene), self._frame_range(reference_frame or reference)
         else:
@@ -128,6 +161,7 @@ class Levels(Model):
         return LevelImages(
             Picture(quantise(scene.values, self.count, ranges[0]), scene.valid),
             Picture(quantise(reference.values, self.count, ranges[1]), reference.valid),
+            (scene, reference),
             self.count,
             *ranges,
         )

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import field_validator
 
 from jtc_sim.correlation.levels import LevelImages
-from jtc_sim.correlation.scoring import Knowledge, Scoring, matching, reference_levels
+from jtc_sim.correlation.scoring import Knowledge, Optical, Scoring, matching, reference_levels
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.model import Model, or_word
+from jtc_sim.schema.model import or_word
 from jtc_sim.schema.quantities import Fraction
 from jtc_sim.schema.tables import Rows, Table
 
@@ -24,10 +24,10 @@ def _chances(levels: Array, values: Array, weights: Array | None = None) -> Arra
     nearest = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
     weights = np.ones(len(values)) if weights is None else weights
     matched = weights * (levels[nearest] == values)
-    return np.asarray(np.bincount(nearest, matched, len(levels)) / weights.sum())
+    return np.asarray(np.bincount(nearest, matched, len(levels)) / (weights.sum() or 1))
 
 
-class Likelihood(Model):
+class Likelihood(Optical):
     """Σ δ(g − f)·G(f), G = ln(q + p·P(f)) − ln(p·P(f)), q = 1 − p (SONG paper, Eqs. 15, A11)."""
 
     name: Literal["likelihood"] = "likelihood"
@@ -46,6 +46,10 @@ class Likelihood(Model):
             if min(table.shape) > 1 or table.min() < 0 or table.sum() == 0:
                 raise ValueError("needs one row or column of weights, none negative, not all zero")
         return histogram
+
+    @property
+    def takes_directions(self) -> bool:
+        return True
 
     def _histogram(self, images: LevelImages, knowledge: Knowledge) -> tuple[Array, str]:
         levels = reference_levels(images)

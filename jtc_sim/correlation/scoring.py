@@ -2,25 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from jtc_sim.correlation.levels import LevelImages
+from jtc_sim.correlation.likeness import Likeness, in_levels, without_gain
+from jtc_sim.correlation.neighbours import DIRECTIONS, STEP, beside
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair, Slices
+from jtc_sim.schema.arrays import Array, Channel, Picture, Shape, SlicePair, Slices
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.model import Model
 
 POSITIVE, NEGATIVE = Channel(), Channel("negative", -1)
 _FIRST_LOOK = 250_000  # pixels
 
 
 @dataclass(frozen=True)
-class Counting:
-    """For a score that counts matches: what one match typically adds, and the score if all do."""
+class Scale:
+    """What is known of a method's scores before any is measured."""
 
-    unit: float
-    perfect: float
+    perfect: float | None = None
+    """The score of an exact copy, if nothing else can reach it."""
+    rival: float | None = None
+    """The most that a blank patch scores, or the reference itself a few pixels out of place."""
+    unit: float | None = None
+    """For a score that counts matches, what one typically adds."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class Scoring:
     slices: Slices
     definition: Callable[[int, int], float]
     """The score of one placement, worked out with no slices and no transform."""
-    counting: Counting | None = None
+    scale: Scale = field(default_factory=Scale)
     whole_numbers: bool = False
     warnings: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +52,46 @@ class Knowledge:
     """The substitutive noise's values and their probabilities, before quantising."""
 
 
+class _Method(Model):
+    uses_levels: ClassVar[bool] = True
+    ignores_gain: ClassVar[bool] = False
+    """Whether a change of gain scales all scores alike."""
+
+    @property
+    def takes_directions(self) -> bool:
+        return False
+
+    @property
+    def favours_bright(self) -> bool:
+        """Whether a brighter patch scores at least as much as the target."""
+        return False
+
+    def likeness(self, images: LevelImages, row: int, col: int) -> Likeness:
+        """The two images at one placement, compared in this method's terms."""
+        return (without_gain if self.ignores_gain else in_levels)(images, row, col)
+
+
+class Optical(_Method):
+    """A method that the bench computes."""
+
+    def scoring(self, images: LevelImages, knowledge: Knowledge) -> Scoring:
+        raise NotImplementedError
+
+
+class Baseline(_Method):
+    """A method with no optical pass."""
+
+    ignores_gain = True
+    is_filtered: ClassVar[bool] = False
+    """Whether it favours high frequencies, and with them the images' own edges."""
+
+    def scale(self, images: LevelImages) -> Scale:
+        return Scale()
+
+    def plane(self, images: LevelImages) -> Array:
+        raise NotImplementedError
+
+
 def pixelwise(
     images: LevelImages, weight: Callable[[Array, Array], Array]
 ) -> Callable[[int, int], float]:
@@ -57,6 +104,28 @@ def pixelwise(
         return float(np.sum(weight(g, f)))
 
     return score
+
+
+def rival_share(reference: Picture, similarity: Callable[[Array, Array], float]) -> float:
+    """`Scale.rival` as a share of a perfect score, by a `similarity` that is 1 for equal pixels."""
+    pixels = reference.samples().astype(float)
+    values, counts = np.unique(pixels, return_counts=True)
+    blanks = values[counts.argmax()], np.quantile(pixels, 0.5, method="lower")
+    shares = [similarity(np.full(len(pixels), blank), pixels) for blank in blanks]
+    for down, across in DIRECTIONS:
+        both = np.logical_and(*beside(reference.mask, reference.mask, STEP * down, STEP * across))
+        g, f = beside(reference.values, reference.values, STEP * down, STEP * across)
+        shares.append(similarity(g[both].astype(float), f[both].astype(float)) if both.any() else 1)
+    return max(shares)
+
+
+def counting(images: LevelImages, weight: Callable[[Array, Array], Array]) -> Scale:
+    """For a score that adds `weight` for each pixel that matches."""
+    pixels = images.reference.samples().astype(float)
+    each = weight(pixels, pixels).astype(float)
+    rival = rival_share(images.reference, lambda g, f: weight(g, f).sum() / weight(f, f).sum())
+    perfect = float(each.sum())
+    return Scale(perfect, rival * perfect, float(each @ each) / perfect)
 
 
 def reference_levels(images: LevelImages, orders: int = 1) -> Array:
@@ -120,6 +189,5 @@ def matching(images: LevelImages, weights: Array | None = None) -> Scoring:
     def weight(g: Array, f: Array) -> Array:
         return np.asarray((g == f) * gains[np.searchsorted(levels, f)])
 
-    per_pixel = gains[np.searchsorted(levels, images.reference.samples())]
-    counting = Counting(float((per_pixel**2).sum() / per_pixel.sum()), float(per_pixel.sum()))
-    return Scoring(Slices(pairs), pixelwise(images, weight), counting, weights is None)
+    scale = counting(images, weight)
+    return Scoring(Slices(pairs), pixelwise(images, weight), scale, weights is None)

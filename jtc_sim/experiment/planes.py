@@ -37,7 +37,10 @@ class View:
 
     def __init__(self, outcome: Outcome, simulator: Simulator | None = None) -> None:
         if outcome.run is None:
-            raise InputError("method: phase-only is a digital baseline, and has no optical planes.")
+            raise InputError(
+                f"method: {outcome.setup.config.method.name} is a digital baseline, and has no "
+                "optical planes."
+            )
         self._outcome, self._run = outcome, outcome.run
         config, survey = outcome.setup.config, self._run.plan.survey
         self.bench: Bench = self._run.bench

@@ -4,23 +4,25 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from jtc_sim.correlation.levels import LevelImages
-from jtc_sim.correlation.methods import Linear, PhaseOnly
+from jtc_sim.correlation.levels import LevelImages, Levels
 from jtc_sim.correlation.metrics import find_peak
-from jtc_sim.correlation.scoring import Knowledge, Scoring
+from jtc_sim.correlation.scoring import Knowledge, Optical, Scoring
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.inputs import Inputs, load_inputs, stated_shapes
 from jtc_sim.images.noise import Substitutive
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.plan import Plan, Survey
 from jtc_sim.optics.rules import Rule, check_rules
-from jtc_sim.optics.simulation import Simulator, require_room
+from jtc_sim.optics.simulation import OpticalRun, Simulator, require_room
 from jtc_sim.optics.timing import correlation_time
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Picture, Shape
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
 from jtc_sim.schema.streams import Streams
+from jtc_sim.schema.threads import Progress
+
+_RIM = 4  # pixels
 
 
 def _searched_shape(config: Config, scene: Shape, reference: Shape) -> Shape:
@@ -37,8 +39,20 @@ def require_feasible(config: Config, files: Files) -> None:
     if shapes is None or np.greater(shapes[1], shapes[0]).any():
         return
     searched = _searched_shape(config, *shapes)
-    if not isinstance(config.method, PhaseOnly):
+    if isinstance(config.method, Optical):
         require_room(config.bench, searched, shapes[1], config.compute)
+
+
+def _levels(config: Config, inputs: Inputs) -> Levels:
+    if not config.method.uses_levels:
+        return Levels(count="exact")
+    levels = config.levels or inputs.levels
+    if levels.of == "direction" and not config.method.takes_directions:
+        raise InputError(
+            f"levels: directions can only be matched, which {config.method.name} correlation does "
+            "not do. Set method: song, or use grey levels."
+        )
+    return levels
 
 
 @dataclass
@@ -81,12 +95,13 @@ class Setup:
             scene = Picture(
                 noise.apply(scene, inputs.objects, streams.rng("noise", index)), scene.valid
             )
-        levels = config.levels or inputs.levels
-        scale_free = levels.count == "exact" and isinstance(config.method, Linear | PhaseOnly)
-        warnings = [] if scale_free or levels.range == "per-frame" else inputs.scale_warnings
-        images = levels.apply(scene, inputs.reference, inputs.reference_frame)
+        levels = _levels(config, inputs)
+        is_scale_free = levels.range == "per-frame" or levels.of == "direction"
+        is_scale_free |= levels.count == "exact" and config.method.ignores_gain
+        warnings = [] if is_scale_free else inputs.scale_warnings
+        searched = config.search.widened(scene, inputs.reference.shape)
+        images = levels.apply(searched, inputs.reference, inputs.reference_frame)
         down, across = config.search.margins(inputs.reference.shape)
-        images = replace(images, scene=config.search.widened(images.scene, inputs.reference.shape))
         return cls(config, inputs, scene, images, (-down, -across), warnings)
 
     @property
@@ -96,24 +111,36 @@ class Setup:
     def scoring(self, simulator: Simulator | None) -> Scoring:
         """The method's slice pairs. With no simulator, whatever needs a first match guesses one."""
         config = self.config
-        if isinstance(config.method, PhaseOnly):
+        if not isinstance(config.method, Optical):
             raise InputError(
-                "method: phase-only is a digital baseline with no optical pass. "
+                f"method: {config.method.name} is a digital baseline with no optical pass. "
                 "Choose another method."
             )
 
         def locate(scoring: Scoring) -> Shape:
-            if simulator is None:
-                return 0, 0
-            return find_peak(
-                simulator.run(config.bench, scoring.slices, config.compute, self.streams).plane
-            )
+            return (0, 0) if simulator is None else find_peak(self.light(scoring, simulator).plane)
 
         knowledge = Knowledge(locate)
         # Later noise would change the histogram, so only the last step's is known.
-        if config.noise and isinstance(noise := config.noise[-1], Substitutive):
+        noise = config.noise[-1] if config.noise else None
+        if isinstance(noise, Substitutive) and not self.images.are_directions:
             knowledge = Knowledge(locate, noise.chance, noise.values.table(self.inputs.scene))
         return config.method.scoring(self.images, knowledge)
+
+    def light(
+        self, scoring: Scoring, simulator: Simulator, progress: Progress | None = None
+    ) -> OpticalRun:
+        config = self.config
+        return simulator.run(config.bench, scoring.slices, config.compute, self.streams, progress)
+
+    def without_rim(self) -> "Setup":
+        """With the reference's outer pixels dark, so that its edges lie elsewhere."""
+        inner = np.zeros(self.images.reference.shape, bool)
+        inner[_RIM:-_RIM, _RIM:-_RIM] = True
+        reference = self.images.reference.restricted(inner)
+        if not reference.mask.any():
+            raise InputError("reference: has nothing inside its rim.")
+        return replace(self, images=replace(self.images, reference=reference))
 
     def check(self) -> "Check":
         bench, slices = self.config.bench, self.scoring(None).slices

@@ -1,4 +1,4 @@
-"""result.json, and the same in plain words."""
+"""result.json."""
 
 import math
 from dataclasses import asdict
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy
 
+from jtc_sim.experiment.causes import causes_of
 from jtc_sim.experiment.config import FORMAT
-from jtc_sim.experiment.outcome import Findings, Outcome
+from jtc_sim.experiment.outcome import Outcome
 from jtc_sim.optics.plan import Showing
 from jtc_sim.optics.simulation import OpticalRun
 from jtc_sim.optics.timing import correlation_time
-from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.version import VERSION
 
 
@@ -65,8 +65,10 @@ def _bench(run: OpticalRun) -> dict[str, Any]:
 def make_report(outcome: Outcome, hashes: dict[str, str]) -> dict[str, Any]:
     setup, run, images = outcome.setup, outcome.run, outcome.setup.images
     report = {"format": FORMAT, "method": setup.config.method.name} | asdict(outcome.findings)
+    report["causes"] = [asdict(cause) for cause in causes_of(outcome)]
     report["origin"] = setup.origin
     report["levels"] = {
+        "of": "direction" if images.are_directions else "grey",
         "count": images.count or "exact",
         "range": images.scene_range,
         "reference_range": images.reference_range,
@@ -92,77 +94,3 @@ def make_report(outcome: Outcome, hashes: dict[str, str]) -> dict[str, Any]:
         report["rules"] = [asdict(rule) for rule in outcome.rules]
         report["bench"] = _bench(run)
     return dict(json_safe(report | {"inputs": hashes, "versions": versions()}))
-
-
-def headline(findings: Findings) -> str:
-    peak, truth = findings.peak, findings.truth
-    place = f"row {peak.row}, column {peak.col}"
-    if truth is not None and not truth.found:
-        return (
-            f"Target missed: the peak is at {place}, but the target is at row {truth.row}, "
-            f"column {truth.col}"
-        )
-    if truth is None and not any(
-        (d.row, d.col) == (peak.row, peak.col) for d in findings.detections
-    ):
-        return f"Best match at {place}, not sharp enough to count as a detection"
-    return f"Target found at {place}"
-
-
-def verdict(findings: Findings) -> str:
-    digital = findings.digital
-    if digital.same_peak is None:
-        return "This is a digital baseline: no light was simulated"
-    if digital.same_peak and (digital.max_error or 0) <= 1e-5:
-        return (
-            "Optical and digital agree: same peak, "
-            f"largest difference {digital.max_error or 0:.0e} of the peak"
-        )
-    alike = "" if digital.similarity is None else f" (similarity {digital.similarity:.2f})"
-    if digital.same_peak:
-        return (
-            f"Optical and digital agree on the peak; elsewhere this bench changes the plane{alike}"
-        )
-    return (
-        f"Optical and digital disagree: the digital peak is at row {digital.peak.row}, "
-        f"column {digital.peak.col}{alike}"
-    )
-
-
-def summary(findings: Findings, report: dict[str, Any]) -> str:
-    metrics = findings.metrics
-    named = {"discrimination": metrics.discrimination, "PSR": metrics.psr, "PCE": metrics.pce}
-    figures = "".join(f", {name} {value:.3g}" for name, value in named.items() if value is not None)
-    lines = [
-        f"{headline(findings)}.",
-        f"{verdict(findings)}.",
-        f"Method {report['method']}: score {findings.peak.value:.6g}{figures}.",
-    ]
-    if len(findings.detections) > 1:
-        places = ", ".join(f"({d.row}, {d.col})" for d in findings.detections[:10])
-        lines.append(
-            f"{len(findings.detections)} detections: "
-            f"{places}{' …' * (len(findings.detections) > 10)}."
-        )
-    if estimate := report.get("likelihood"):
-        lines.append(
-            f"Noise model: p = {estimate['probability']:.3g} ({estimate['probability_from']}), "
-            f"histogram: {estimate['histogram_from']}."
-        )
-    if (optics := report.get("optics")) and not optics["ideal"]:
-        light = optics["light"]
-        lines += [
-            f"Camera: exposure {with_unit(optics['exposure'], 's', 3)}, "
-            f"{optics['saturated_fraction']:.1%} of pixels saturated, "
-            f"{optics['empty_fraction']:.1%} empty.",
-            f"Light, first slice: {with_unit(light['source'], 'W', 3)} from the source, "
-            f"{with_unit(light['through_lens'], 'W', 3)} through the lens, "
-            f"{with_unit(light['on_camera'], 'W', 3)} on the camera "
-            f"({light['photons_per_frame']:.2g} photons).",
-        ]
-        if optics["correlation_time"]:
-            lines.append(
-                "On the real devices one correlation takes "
-                f"{with_unit(optics['correlation_time'], 's', 3)}."
-            )
-    return "\n".join(lines + [f"Warning: {warning}" for warning in findings.warnings])

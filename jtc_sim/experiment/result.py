@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from jtc_sim.correlation.detections import Detection
 from jtc_sim.correlation.metrics import Metrics
-from jtc_sim.experiment import report
+from jtc_sim.correlation.verdicts import Verdict
+from jtc_sim.experiment import report, summary
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.outcome import Agreement, Findings, Outcome, Peak, Truth, evaluate
+from jtc_sim.experiment.findings import Agreement, Detection, Findings, Peak, Truth
+from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.planes import Step, View, stored_arrays
 from jtc_sim.experiment.preparation import Setup, Workspace
 from jtc_sim.schema import limits
@@ -49,6 +50,16 @@ class Result:
     @classmethod
     def of(cls, outcome: Outcome, document: Document) -> "Result":
         return cls(outcome.optical, outcome.digital, outcome.findings, document.portable(), outcome)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Of the peak: `found`, `partial`, `unconfirmed` or `none`."""
+        return self.findings.verdict
+
+    @property
+    def match(self) -> float:
+        """The share of the reference that agrees with the scene at the peak."""
+        return self.findings.match
 
     @property
     def peak(self) -> Peak:
@@ -109,7 +120,7 @@ class Result:
         return View(self._live()).steps()
 
     def summary(self) -> str:
-        return report.summary(self.findings, self.report)
+        return summary.summary(self.findings, self.report)
 
     def to_json(self) -> str:
         return json.dumps(self.report, indent=2, allow_nan=False)
@@ -119,7 +130,10 @@ class Result:
         from jtc_sim.plots.overview import overview
 
         return overview(
-            self.arrays, self.report, report.headline(self.findings), report.verdict(self.findings)
+            self.arrays,
+            self.report,
+            summary.headline(self.findings),
+            summary.agreement(self.findings),
         )
 
     def animate(self, path: str | Path, *, force: bool = False) -> None:
@@ -188,7 +202,7 @@ class Result:
         return self.__dict__ | {"report": self.report, "outcome": None}
 
     def __repr__(self) -> str:
-        return f"<Result: {report.headline(self.findings)}>"
+        return f"<Result: {summary.headline(self.findings)}>"
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()

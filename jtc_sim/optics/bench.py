@@ -19,6 +19,7 @@ from jtc_sim.optics.power import ALL_COLUMNS
 from jtc_sim.optics.sampling import sampler_for
 from jtc_sim.optics.second_pass import SecondPass, Shown
 from jtc_sim.schema.arrays import Array, Channel, Slices
+from jtc_sim.schema.channels import combined
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Progress, ordered_map
 
@@ -213,9 +214,7 @@ class Bench:
             if matrix is None
             else SecondPass(self.correlator, self.geometry, self.backend, matrix)
         )
-        plane = np.zeros(self.geometry.placement.window.shape)
-        for index, (channel, spectrum) in enumerate(spectra.items()):
-            plane += channel.sign * second.scores(
-                self.shown(spectrum), streams.rng("output camera", index)
-            )
-        return plane
+        return combined(
+            (channel, second.scores(self.shown(spectrum), streams.rng("output camera", index)))
+            for index, (channel, spectrum) in enumerate(spectra.items())
+        )

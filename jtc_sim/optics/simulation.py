@@ -56,6 +56,8 @@ def _needs_double(correlator: JointTransformCorrelator, geometry: Geometry, surv
     if correlator.camera.is_linear:
         if correlator.cancels_zero_order and not correlator.output_slm.can_show("signed"):
             return True  # the bias makes a zero order far above Z
+        if any(channel.divisor_offset for channel in survey.weights):
+            return True  # a ratio has no half count that could hide rounding
         return not _single_is_enough(
             survey.energy + weight * dark**2 * pixels, survey.largest_score
         )

@@ -58,10 +58,12 @@ class Picture:
 
 @dataclass(frozen=True)
 class Channel:
-    """Pairs of one channel add coherently. The score is Σ sign·|channel's correlation|."""
+    """Pairs of one channel add coherently, and each channel has a second pass of its own."""
 
     name: str = "sum"
     sign: int = 1
+    divisor_offset: float | None = None
+    """If given, this channel plus this constant divides the sum of the others."""
 
 
 @dataclass(frozen=True)

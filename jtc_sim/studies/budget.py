@@ -143,7 +143,7 @@ class _Runs:
         self._workspace, self._trials, self._progress = Workspace(), trials, progress
         first = experiment.evaluate(self._workspace)
         if first.run is None:
-            raise InputError("method: phase-only has no bench to budget. Choose another method.")
+            raise InputError("method: a digital baseline has no bench to budget. Choose another.")
         self.run, self.expected = first.run, 30
         bench = experiment.config.bench
         pinned: Changes = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jtc_sim.experiment import Experiment, Workspace
 from jtc_sim.experiment.experiment import as_experiment
-from jtc_sim.experiment.outcome import FOUND_WITHIN
+from jtc_sim.experiment.findings import FOUND_WITHIN
 from jtc_sim.experiment.preparation import Check
 from jtc_sim.optics import Layout
 from jtc_sim.optics.layout import Placement

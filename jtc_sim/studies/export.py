@@ -126,7 +126,7 @@ def export(
     require_free(out, force=force, marker=MARKER)
     outcome = experiment.evaluate()
     if (run := outcome.run) is None:
-        raise InputError("method: phase-only has no optical pass to export. Choose another method.")
+        raise InputError("method: a digital baseline has no light to export. Choose another.")
     bench, seconds, streams = run.bench, run.first_pass.seconds, outcome.setup.streams
     slm, panel = bench.correlator.slm, bench.geometry.panel.shape
     signed = run.plan.survey.kind == "signed" or bench.correlator.shifts_phase

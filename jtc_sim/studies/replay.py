@@ -197,7 +197,7 @@ def replay(
     if calibration is not None:
         experiment, fit = _calibrated(experiment, check.geometry, Path(calibration))
     outcome = experiment.evaluate()
-    assert outcome.run is not None  # `check` refuses a method with no optical pass
+    assert outcome.run and outcome.scoring  # `check` refuses a method with no optical pass
     bench, streams = outcome.run.bench, outcome.setup.streams
     if fit is not None:
         matrix = (bench.geometry.camera.steps / np.array(bench.arm.order)[:, None]).T
@@ -219,7 +219,7 @@ def replay(
         for sums in (replace(first, saturated=float(np.mean(saturated))), outcome.run.first_pass)
     )
     result = Result.of(
-        judge(outcome.setup, outcome.scoring, run, measured=True), experiment.document
+        judge(outcome.setup, outcome.scoring, run, simulator=None), experiment.document
     )
     result.report["replay"] = json_safe(
         {

@@ -12,7 +12,8 @@ from typing import Any
 
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.outcome import Findings, evaluate
+from jtc_sim.experiment.findings import Findings
+from jtc_sim.experiment.outcome import evaluate
 from jtc_sim.experiment.preparation import Setup, Workspace
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError

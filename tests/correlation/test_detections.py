@@ -6,6 +6,7 @@ from photographs import detection_rate
 from jtc_sim import Experiment, correlate
 from jtc_sim.correlation.detections import Search
 from jtc_sim.correlation.metrics import measure
+from jtc_sim.correlation.scoring import Scale
 
 
 def test_three_planted_crops_give_three_detections():
@@ -27,14 +28,16 @@ def test_the_two_object_scene_at_snr_0_13_gives_the_target_alone(seed):
 
 def test_false_alarm_setting_moves_the_threshold():
     scene, reference = planted(levels=8)
-    assert len(correlate(scene, reference).detections) == 1
-    assert not correlate(scene, reference, search={"false_alarm": 1e-60}).detections
+    noise, strict = {"kind": "substitutive", "probability": 0.3}, {"false_alarm": 1e-90}
+    assert len(correlate(scene, reference, noise=noise).detections) == 1
+    assert not correlate(scene, reference, noise=noise, search=strict).detections
+    assert len(correlate(scene, reference, search=strict).detections) == 1  # a perfect score
 
 
 def test_subpixel_position():
     y, x = np.indices((120, 120))
     plane = 900 * np.exp(-((y - 40.3) ** 2 + (x - 71.8) ** 2) / 4)
-    (found,) = Search().detect(plane, (16, 16), None)
+    (found,) = Search().detect(plane, (16, 16), Scale())
     assert (found.row, found.col) == (40, 72)
     assert (found.subpixel_row, found.subpixel_col) == pytest.approx((40.3, 71.8), abs=0.04)
 

@@ -1,0 +1,72 @@
+"""How many standard deviations a peak stands above its surroundings, judged from its own plane."""
+
+import numpy as np
+
+from jtc_sim.correlation.neighbours import DIRECTIONS, STEP
+from jtc_sim.correlation.scoring import Scale
+from jtc_sim.schema.arrays import Array
+
+_NEIGHBOURHOOD = 16  # placements to each side in which roughness is measured
+_COUNT_DEVIATION = 1.25  # a Gaussian's σ over its mean deviation
+_OTHER_DEVIATION = 2.1  # other scores have longer tails, and no floor of a few counts
+_LEAST_COUNTS = 3.5
+_PRIOR_PLACEMENTS = 40  # the weight of what is assumed, against the placements that are seen
+
+
+def _box_sums(image: Array, rows: Array, cols: Array, *reaches: int) -> list[tuple[Array, Array]]:
+    """For each reach, the sum and the number of the values that near to each place."""
+    table = np.zeros(np.add(image.shape, 1))
+    np.cumsum(image, axis=1, out=table[1:, 1:])
+    np.cumsum(table, axis=0, out=table)
+    boxes = []
+    for reach in reaches:
+        top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, image.shape[0])
+        left, right = np.maximum(cols - reach, 0), np.minimum(cols + reach + 1, image.shape[1])
+        total = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
+        boxes.append((total, (bottom - top) * (right - left)))
+    return boxes
+
+
+def _roughness(prominence: Array, rows: Array, cols: Array) -> tuple[Array, Array]:
+    """The mean |prominence| near each place or over the plane, whichever is more.
+
+    The place's own peak is left out. The number of placements that remain comes second.
+    """
+    (own, own_count), *wider = _box_sums(
+        np.abs(prominence), rows, cols, STEP + 2, _NEIGHBOURHOOD, max(prominence.shape)
+    )
+    means = [(total - own) / np.maximum(count - own_count, 1) for total, count in wider]
+    return np.maximum(*means), prominence.size - own_count
+
+
+def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
+    """The least, over four directions, of prominence/σ at each place.
+
+    Prominence is the score minus the mean of those `STEP` to either side; at the plane's edge one
+    side serves for both. Each direction has its own σ, so a peak on a ridge need only stand
+    out along the ridge. A small plane shows little of its σ, and a cautious one is assumed.
+    """
+    padded = np.pad(plane.astype(np.float32), STEP, "reflect")
+
+    def moved(down: int, across: int) -> Array:
+        return padded[STEP + down :, STEP + across :][: plane.shape[0], : plane.shape[1]]
+
+    scores, least = plane[rows, cols], np.full(len(rows), np.inf)
+    rounding = 1e-5 * max(float(plane.max()), -float(plane.min())) + 1e-30
+    steps = [step for step in DIRECTIONS if np.less(np.abs(step), plane.shape).all()]
+    for down, across in steps:
+        prominence = moved(0, 0) - (
+            moved(STEP * down, STEP * across) + moved(-STEP * down, -STEP * across)
+        ) / np.float32(2)
+        height = prominence[rows, cols]
+        roughness, seen = _roughness(prominence, rows, cols)
+        if scale.unit is None:
+            measured, floor = (_OTHER_DEVIATION * roughness) ** 2, rounding**2
+            assumed = (np.abs(scores - height) / 2 + np.abs(scores) / 10) ** 2
+        else:
+            measured, floor = (_COUNT_DEVIATION * roughness) ** 2, (_LEAST_COUNTS * scale.unit) ** 2
+            assumed = scale.unit * np.abs(scores)
+        doubt = 1 / (1 + (seen / _PRIOR_PLACEMENTS) ** 2)
+        sigma = np.sqrt((1 - doubt) * measured + doubt * assumed + floor)
+        np.minimum(least, height / sigma, out=least)
+    return least if steps else np.zeros(len(rows))

@@ -1,0 +1,146 @@
+"""Why a run missed, where that can be told, and what to set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from jtc_sim.correlation.baselines import Normalised
+from jtc_sim.correlation.likeness import gain_and_offset
+from jtc_sim.correlation.methods import Morphological, Song
+from jtc_sim.correlation.verdicts import Verdict, confirm
+from jtc_sim.experiment.findings import Peak, Place, coincide, distance
+from jtc_sim.experiment.outcome import Outcome, baseline_scores
+from jtc_sim.experiment.preparation import Setup
+from jtc_sim.schema.quantities import with_unit
+
+_SMALL_PLANE = 12  # placements a side, under which a peak has too few surroundings
+_CHANGED = 0.03  # of the reference's span of grey values
+_SAME_OBJECT = 0.9  # the normalised correlation of a target under any smooth change of light
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`row` and `col` are where the target was seen, as gain·reference + offset."""
+
+    kind: Literal["bench", "brightness", "bright-patch", "small-plane"]
+    message: str
+    row: int | None = None
+    col: int | None = None
+    gain: float | None = None
+    offset: float | None = None
+
+
+def _at(place: Place) -> str:
+    return f"row {place.row}, column {place.col}"
+
+
+def _bench_remedy(outcome: Outcome) -> str:
+    bench = outcome.setup.config.bench
+    if failed := [rule for rule in outcome.rules if not rule.passed]:
+        return f"A design rule fails ({failed[0].name}). {failed[0].remedy}"
+    if outcome.measured and outcome.run is not None and outcome.run.matrix is None:
+        return (
+            "The bench may be misaligned, and it is not calibrated. Record the alignment patterns "
+            "that `jtc-sim export` writes, and give their frames as --calibration."
+        )
+    if outcome.measured:
+        return "Check the focus and the exposure, and that the frames are of these patterns."
+    offsets = {
+        "camera.rotation": bench.camera.rotation and f"{np.degrees(bench.camera.rotation):.3g}°",
+        "output_camera.rotation": (turn := bench.output_camera.rotation)
+        and f"{np.degrees(turn):.3g}°",
+        "output_camera.shift": any(shift := bench.output_camera.shift)
+        and with_unit(float(np.hypot(*shift)), "m", 3),
+        "lens.defocus": bench.lens.defocus and with_unit(bench.lens.defocus, "m", 3),
+        "second_lens.defocus": (blur := bench.second_lens.defocus) and with_unit(blur, "m", 3),
+    }
+    if named := [f"bench.{key} is {size}" for key, size in offsets.items() if size]:
+        return (
+            f"The bench is misaligned: {' and '.join(named)}. Reduce that; `jtc-sim budget` "
+            "gives the tolerances."
+        )
+    return "The bench's imperfections lose it; `jtc-sim budget` ranks them."
+
+
+def _bench(outcome: Outcome) -> Cause | None:
+    """Digital correlation has the target as its peak, and the light has not."""
+    best, peak = outcome.findings.digital.peak, outcome.findings.peak
+    if outcome.is_exact or not any(distance(best, t) == 0 for t in outcome.digital_targets()):
+        return None
+    gap = distance(best, peak)
+    light = f"the light's peak is {gap:.0f} pixel(s) away" if gap else "the light's peak is faint"
+    message = (
+        f"Digital correlation finds the target at {_at(best)}, but {light}. "
+        f"{_bench_remedy(outcome)}"
+    )
+    return Cause("bench", message, best.row, best.col)
+
+
+def _seen_by_baseline(outcome: Outcome) -> tuple[Peak, Verdict] | None:
+    """The target as normalised correlation sees it, with its gain and offset removed."""
+    method, truth = Normalised(), outcome.findings.truth
+    scores = baseline_scores(outcome.setup, method)
+    verdict = confirm(method.likeness(outcome.setup.images, *scores.place))
+    is_alike = verdict == "partial" and scores.peak.value > _SAME_OBJECT
+    if (verdict == "found" or is_alike) and (truth is None or coincide(scores.peak, truth)):
+        return scores.peak, verdict
+    return None
+
+
+def _total_grey(setup: Setup, place: Place) -> float:
+    scene, reference = setup.images.grey
+    patch = scene.region(place.row - setup.origin[0], place.col - setup.origin[1], reference.shape)
+    return float(np.sum(patch.darkened(patch.values)[reference.mask], dtype=float))
+
+
+def _lighting(outcome: Outcome) -> Iterator[Cause]:
+    setup, peak, method = outcome.setup, outcome.findings.peak, outcome.setup.config.method
+    if isinstance(method, Normalised) or (sighting := _seen_by_baseline(outcome)) is None:
+        return
+    seen, verdict = sighting
+    gain, offset = gain_and_offset(
+        setup.images, seen.row - setup.origin[0], seen.col - setup.origin[1]
+    )
+    ends = np.quantile(setup.images.grey[1].samples().astype(float), [0.02, 0.98])
+    has_changed = np.abs((gain - 1) * ends + offset).max() > _CHANGED * np.ptp(ends)
+    is_outshone = not coincide(peak, seen) and _total_grey(setup, peak) >= _total_grey(setup, seen)
+    if method.favours_bright and is_outshone and verdict == "found":
+        remedy = "method: normalised" if has_changed else "method: song"
+        if isinstance(method, Morphological) and not has_changed:
+            remedy = "method: {name: morphological, normalise: true}"
+        message = (
+            f"A brighter patch wins, since {method.name} correlation adds up brightness. "
+            f"Normalised correlation finds the target at {_at(seen)}. Set {remedy}."
+        )
+        yield Cause("bright-patch", message, seen.row, seen.col)
+    if has_changed and not method.ignores_gain and not setup.images.are_directions:
+        remedy = (
+            "levels: direction"
+            if isinstance(method, Song)
+            else "method: song with levels: direction"
+        )
+        digits = 2 - int(np.floor(np.log10(np.ptp(ends) or 1)))
+        message = (
+            f"The brightness has changed. Normalised correlation sees the target at {_at(seen)}, "
+            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:+g}. "
+            f"Set {remedy}, which does not depend on lighting."
+        )
+        yield Cause("brightness", message, seen.row, seen.col, gain, offset)
+
+
+def causes_of(outcome: Outcome) -> list[Cause]:
+    """Digital correlation is consulted here, after the verdict, and changes nothing of it."""
+    findings = outcome.findings
+    if findings.verdict == "found":
+        return []
+    rows, cols = outcome.digital.shape
+    if findings.verdict == "none" and max(rows, cols) < _SMALL_PLANE and findings.match > 0.5:
+        message = (
+            f"There are only {rows} × {cols} placements, too few for a peak to stand out from. "
+            "Use a larger scene, or set search.overlap to 0.5."
+        )
+        return [Cause("small-plane", message)]
+    bench = _bench(outcome)
+    return [bench] if bench else list(_lighting(outcome))

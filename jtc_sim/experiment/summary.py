@@ -1,0 +1,113 @@
+"""A result in plain words."""
+
+import math
+from collections import Counter
+from typing import Any
+
+from jtc_sim.experiment.findings import Findings
+from jtc_sim.schema.quantities import with_unit
+
+_LISTED = 10  # detections
+
+
+def matching(share: float) -> str:
+    """Rounded down, so that 100% means every pixel."""
+    return f"{math.floor(100 * share + 1e-9)}% of the reference matches"
+
+
+def claim(findings: Findings) -> str:
+    """The verdict and its place. Only a confirmed detection is called found."""
+    place = f"row {findings.peak.row}, column {findings.peak.col}"
+    return {
+        "found": f"Target found at {place}",
+        "partial": f"Partial match at {place}",
+        "unconfirmed": f"Unconfirmed peak at {place}",
+        "none": f"No detection at the best placement, {place}",
+    }[findings.verdict]
+
+
+def headline(findings: Findings) -> str:
+    peak, truth, share = findings.peak, findings.truth, matching(findings.match)
+    if truth is not None and not truth.found:
+        what = {"found": "another copy", "partial": "a look-alike"}.get(
+            findings.verdict, "the peak"
+        )
+        return (
+            f"Target missed: it is at row {truth.row}, column {truth.col}, but {what} is at "
+            f"row {peak.row}, column {peak.col}, where {share}"
+        )
+    reason = {
+        "found": "",
+        "partial": ", and the rest differs in patches",
+        "unconfirmed": ", which does not bear it out",
+        "none": ", but the peak does not stand out",
+    }[findings.verdict]
+    return f"{claim(findings)}: {share}{reason}"
+
+
+def _detections(findings: Findings) -> str:
+    detections, left_out = findings.detections, findings.detections_left_out
+    counts = Counter(detection.verdict for detection in detections)
+    kinds = [f"{count:,} {verdict}" for verdict, count in counts.most_common()]
+    kinds += [f"{left_out:,} more left out of the list"] if left_out else []
+    places = ", ".join(
+        f"({d.row}, {d.col})" + f" {d.verdict}" * (len(counts) > 1) for d in detections[:_LISTED]
+    )
+    more = " …" * (len(detections) > _LISTED)
+    return f"{len(detections) + left_out:,} detection(s), {', '.join(kinds)}: {places}{more}."
+
+
+def agreement(findings: Findings) -> str:
+    digital = findings.digital
+    if digital.same_peak is None:
+        return "This is a digital baseline: no light was simulated"
+    if digital.same_peak and (digital.max_error or 0) <= 1e-5:
+        return (
+            "Optical and digital agree: same peak, "
+            f"largest difference {digital.max_error or 0:.0e} of the peak"
+        )
+    alike = "" if digital.similarity is None else f" (similarity {digital.similarity:.2f})"
+    if digital.same_peak:
+        return (
+            f"Optical and digital agree on the peak; elsewhere this bench changes the plane{alike}"
+        )
+    return (
+        f"Optical and digital disagree: the digital peak is at row {digital.peak.row}, "
+        f"column {digital.peak.col}{alike}"
+    )
+
+
+def summary(findings: Findings, report: dict[str, Any]) -> str:
+    metrics = findings.metrics
+    named = {"discrimination": metrics.discrimination, "PSR": metrics.psr, "PCE": metrics.pce}
+    figures = "".join(f", {name} {value:.3g}" for name, value in named.items() if value is not None)
+    lines = [
+        f"{headline(findings)}.",
+        *(f"Why: {cause['message']}" for cause in report["causes"]),
+        f"{agreement(findings)}.",
+        f"Method {report['method']}: score {findings.peak.value:.6g}{figures}.",
+    ]
+    if len(findings.detections) > (findings.verdict != "none"):  # any besides the peak
+        lines.append(_detections(findings))
+    if estimate := report.get("likelihood"):
+        lines.append(
+            f"Noise model: p = {estimate['probability']:.3g} ({estimate['probability_from']}), "
+            f"histogram: {estimate['histogram_from']}."
+        )
+    if (optics := report.get("optics")) and not optics["ideal"]:
+        light = optics["light"]
+        lines += [
+            f"Camera: exposure {with_unit(optics['exposure'], 's', 3)}, "
+            f"{optics['saturated_fraction']:.1%} of pixels saturated, "
+            f"{optics['empty_fraction']:.1%} empty.",
+            f"Light, first slice: {with_unit(light['source'], 'W', 3)} from the source, "
+            f"{with_unit(light['through_lens'], 'W', 3)} through the lens, "
+            f"{with_unit(light['on_camera'], 'W', 3)} on the camera "
+            f"({light['photons_per_frame']:.2g} photons).",
+        ]
+        if optics["correlation_time"]:
+            lines.append(
+                "On the real devices one correlation takes "
+                f"{with_unit(optics['correlation_time'], 's', 3)}."
+            )
+    return "\n".join(lines + [f"Warning: {warning}" for warning in findings.warnings])
