@@ -85,6 +85,12 @@ def _devices(title: str, part: str, kind: str, *words: str) -> Choice:
     return Choice(title, {name: {f"bench.{part}": value} for name, value in names.items()}, read)
 
 
+def _levels(experiment: Experiment, _: OpticalRun) -> str:
+    if (levels := experiment.config.levels) is None:
+        return "default"
+    return "direction" if levels.of == "direction" else str(levels.count)
+
+
 _FILTERS: Changes = {
     "none": [],
     "subtract": ["subtract"],
@@ -98,7 +104,11 @@ _FILTERS: Changes = {
 }
 NEW_SCENE: Changes = {"reference": None, "levels": None, "true_position": None, "bench.layout": {}}
 _METHODS = "song", "morphological", "linear", "likelihood", "weighted", "rotation-tolerant"
-_LEVELS: dict[str, Changes] = {"default": {"levels": None}, "exact": {"levels": "exact"}}
+_LEVELS: dict[str, Changes] = {
+    "default": {"levels": None},
+    "exact": {"levels": "exact"},
+    "direction": {"levels": "direction"},
+}
 
 CHOICES = (
     Choice(
@@ -111,8 +121,9 @@ CHOICES = (
     ),
     Choice(
         "Grey levels",
-        _LEVELS | {str(count): {"levels.count": count} for count in (2, 4, 8, 16, 32)},
-        lambda e, _: str(e.config.levels.count) if e.config.levels else "default",
+        _LEVELS
+        | {str(count): {"levels.count": count, "levels.of": "grey"} for count in (2, 4, 8, 16, 32)},
+        _levels,
     ),
     Choice(
         "Spectrum filter",

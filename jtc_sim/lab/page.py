@@ -12,7 +12,7 @@ from bokeh import events, models
 
 from jtc_sim.experiment import Experiment
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.report import headline
+from jtc_sim.experiment.summary import claim, headline, matching
 from jtc_sim.lab import uploads
 from jtc_sim.lab.drawing import bench_drawing
 from jtc_sim.lab.lessons import LESSONS, Lesson
@@ -56,13 +56,20 @@ def _verdict(now: Snapshot) -> str:
         "discrimination": findings.metrics.discrimination,
         "similarity": findings.digital.similarity,
     }
-    parts = [f"{name} {value:.2f}" for name, value in figures.items() if value is not None]
+    parts = [matching(findings.match)]
+    parts += [f"{name} {value:.2f}" for name, value in figures.items() if value is not None]
     if now.experiment.config.bench.camera.capacity:
         parts.append(
             f"{now.run.first_pass.saturated:.0%} saturated, {now.run.first_pass.empty:.0%} empty"
         )
-    title = "Target missed" if missed else headline(findings).split(", not")[0]
-    return f'<b class="{"fail" if missed else "pass"}">{escape(title)}</b> · {" · ".join(parts)}'
+    title = "Target missed" if missed else claim(findings).split(" at the best")[0]
+    grade = (
+        "fail" if missed else {"found": "pass", "partial": "doubt"}.get(findings.verdict, "fail")
+    )
+    return (
+        f'<b class="{grade}" title="{escape(headline(findings))}">{escape(title)}</b> · '
+        f"{' · '.join(parts)}"
+    )
 
 
 class Page:
@@ -284,7 +291,7 @@ class Page:
             if failed:
                 message += " The bench is as it was."
             elif now and not now.step:
-                message = " ".join([message, *now.outcome.setup.warnings]).strip()
+                message = " ".join([message, *now.outcome.setup.warnings, *now.causes]).strip()
             self._say(message, "error" if failed else "note")
             if now is None:
                 return

@@ -272,7 +272,7 @@ class Panels:
 
         scene, (height, width) = setup.scene.with_nan(), setup.inputs.reference.shape
         self.scene.show(
-            "Found (gold), true (blue)",
+            "Peak (gold), true (blue)",
             Plane(scene, *map(np.arange, scene.shape)),
             style.display_limits(scene),
         )

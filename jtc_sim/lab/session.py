@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from jtc_sim.experiment import Experiment, Result, Workspace
+from jtc_sim.experiment.causes import causes_of
 from jtc_sim.experiment.outcome import Outcome
 from jtc_sim.experiment.planes import Step, View
 from jtc_sim.optics.simulation import OpticalRun
@@ -35,6 +36,7 @@ class Snapshot:
     running_sum: Plane
     output: Plane
     scores: Array
+    causes: list[str]
 
 
 class _SupersededError(Exception):
@@ -120,8 +122,9 @@ class Session:
         assert outcome.run is not None  # `View` refuses a method with no optical pass
         first, (label, spectrum) = view.first_pass(), view.first_spectrum()
         planes = view.input(), spectrum, view.spectrum(first), view.output(first)
+        causes = [cause.message for cause in causes_of(outcome)]
         self._whole = Snapshot(
-            experiment, outcome, outcome.run, 0, label, *planes, outcome.run.plane
+            experiment, outcome, outcome.run, 0, label, *planes, outcome.run.plane, causes
         )
         self._experiment, self._view, self._steps = experiment, view, None
 

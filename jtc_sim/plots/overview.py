@@ -14,6 +14,8 @@ from jtc_sim.schema.arrays import Array, Plane, pooled, shape_of
 Arrays = dict[str, Array]
 Report = dict[str, Any]
 
+_OUTLINED = 50  # detections
+
 
 def _plane(arrays: Arrays, name: str) -> Plane:
     return Plane(arrays[name], arrays[f"{name}_y"], arrays[f"{name}_x"])
@@ -149,9 +151,18 @@ def show_find(axes: Axes, arrays: Arrays, report: Report) -> None:
     """The scene with the peak, the other detections and the true position outlined."""
     style.show_image(axes, arrays["scene"])
     size, peak = shape_of(arrays["reference"]), report["peak"]
-    for other in report["detections"][:50]:
-        style.outline(axes, (other["row"], other["col"]), size, style.FOUND, linewidth=1)
-    style.outline(axes, (peak["row"], peak["col"]), size, style.FOUND, linewidth=3, label="peak")
+
+    def box(at: Report, verdict: str, **look: Any) -> None:
+        colour, dashes = style.VERDICTS[verdict]
+        style.outline(axes, (at["row"], at["col"]), size, colour, linestyle=dashes, **look)
+
+    verdict = report["verdict"]
+    box(peak, verdict, linewidth=3, label=f"peak: {verdict.replace('none', 'no detection')}")
+    named = {verdict}
+    for other in report["detections"][:_OUTLINED]:
+        kind = other["verdict"]
+        box(other, kind, linewidth=1, label="" if kind in named else kind)
+        named.add(kind)
     if truth := report["truth"]:
         place = truth["row"], truth["col"]
         style.outline(
@@ -162,15 +173,20 @@ def show_find(axes: Axes, arrays: Arrays, report: Report) -> None:
     axes.set(xlabel="column", ylabel="row")
 
 
-def overview(arrays: Arrays, report: Report, headline: str, verdict: str) -> Figure:
+def overview(arrays: Arrays, report: Report, headline: str, agreement: str) -> Figure:
     figure = style.Sheet(figsize=(16, 9), dpi=120)
     method = "SONG" if report["method"] == "song" else report["method"].capitalize()
     title = f"{method} correlation.  {headline}"
-    figure.text(0.05, 0.955, title, size=min(19, 1650 / len(title)), weight="bold")
+    figure.text(0.05, 0.965, title, size=min(19, 1650 / len(title)), weight="bold")
     discrimination = report["metrics"]["discrimination"]
-    notes = [verdict] + ([] if discrimination is None else [f"Discrimination {discrimination:.2f}"])
+    notes = [agreement] + (
+        [] if discrimination is None else [f"Discrimination {discrimination:.2f}"]
+    )
     notes += [f"{len(report['warnings'])} warning(s) in result.json"] if report["warnings"] else []
-    figure.text(0.05, 0.922, ".  ".join(notes) + ".", size=13, color="#444444")
+    figure.text(0.05, 0.937, ".  ".join(notes) + ".", size=13, color="#444444")
+    for cause in report["causes"][:1]:
+        why = cause["message"]
+        figure.text(0.05, 0.912, why, size=min(12, 1950 / len(why)), color=style.COLOURS[1])
     if "optical" not in arrays:
         reference, digital, scene = figure.subplots(
             1, 3, gridspec_kw={"left": 0.05, "right": 0.97, "wspace": 0.3}
@@ -179,7 +195,7 @@ def overview(arrays: Arrays, report: Report, headline: str, verdict: str) -> Fig
         _title(reference, "Reference")
         _scores(digital, arrays["digital"], report["peak"], report, "Digital")
         show_find(scene, arrays, report)
-        _title(scene, "The find")
+        _title(scene, "The peak, on the scene")
         return figure
 
     def cell(left: float, right: float, bottom: float, top: float) -> SubplotSpec:
@@ -202,5 +218,5 @@ def overview(arrays: Arrays, report: Report, headline: str, verdict: str) -> Fig
     for axes in panels[4:6]:
         axes.set_ylabel("")
     show_find(panels[6], arrays, report)
-    _title(panels[6], "8  The find, on the scene")
+    _title(panels[6], "8  The peak, on the scene")
     return figure

@@ -16,6 +16,12 @@ from jtc_sim.schema.arrays import Array, Plane, Shape, pooled
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 FOUND, TRUE = "#FFB000", "#00E5FF"
+VERDICTS = {
+    "found": (FOUND, "solid"),
+    "partial": ("#FF7AB6", "dashed"),
+    "unconfirmed": ("#FF4B3E", "dotted"),
+    "none": ("#A0A0FF", "dotted"),
+}
 
 
 class Sheet(Figure):
