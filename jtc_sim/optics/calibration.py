@@ -11,7 +11,7 @@ from jtc_sim.optics.backend import DOUBLE
 from jtc_sim.optics.field import Pair
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.transform import FourierSum, Indices
-from jtc_sim.schema.arrays import Array, Shape, shape_of
+from jtc_sim.schema.arrays import Array, Shape, nan_filled, shape_of
 from jtc_sim.schema.errors import InputError
 
 DOT = 3  # pixels a side
@@ -48,8 +48,16 @@ def _near(tapered: Array, cycles: Array, step: Array, count: int) -> Array:
 
 
 def find_fringes(frame: Array, near: Array | None = None) -> Fringes:
-    """The strongest fringes in a frame, or `near` some cycles, to a small fraction of a bin."""
-    tapered, size = _tapered(np.asarray(frame, float)), np.array(np.shape(frame))
+    """The strongest fringes in a frame, or `near` some cycles, to a small fraction of a bin.
+
+    Masked and non-finite pixels count as the mean of the rest.
+    """
+    frame = nan_filled(frame).astype(float)
+    valid = np.isfinite(frame)
+    if not valid.any():
+        raise InputError("frame: every pixel is masked or NaN. Give a frame that shows fringes.")
+    frame[~valid] = frame.mean(where=valid)
+    tapered, size = _tapered(frame), np.array(frame.shape)
     down, across = fft.fftfreq(size[0], 1 / size[0]), fft.rfftfreq(size[1], 1 / size[1])
     spectrum = np.abs(fft.rfft2(tapered))
     spectrum *= (1 - np.exp(-(down[:, None] ** 2 + across**2) / _ENVELOPE_BINS**2)) ** 4

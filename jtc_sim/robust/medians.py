@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.arrays import Array, nan_filled
 from jtc_sim.schema.errors import InputError
 
 Estimator = Literal["median-of-medians", "exact"]
@@ -50,11 +50,11 @@ def median_of_medians(
     """Replace consecutive triples by their medians until one value is left.
 
     A length that is no power of three is extended with randomly picked repeats, or truncated.
-    Non-finite values are dropped; where nothing is left the result is NaN. The input is not
-    changed. Give samples in random order: a run of outliers breaks the estimate early.
+    Masked and non-finite values are dropped; where nothing is left the result is NaN. The input is
+    not changed. Give samples in random order: a run of outliers breaks the estimate early.
     """
     _require_choice("length", length, Lengths)
-    array = np.asarray(values)
+    array = nan_filled(values)
     array = array.ravel() if axis is None else np.moveaxis(array, axis, -1)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         return np.apply_along_axis(
@@ -73,10 +73,10 @@ def location_and_scale(
     length: Lengths = "extend",
     rng: Seed = 0,
 ) -> tuple[Any, Any]:
-    """The median and σ̂ = 1.4826·med|x − med x| (Palm, Eq. 5) of the finite values."""
+    """The median and σ̂ = 1.4826·med|x − med x| (Palm, Eq. 5) of the finite, unmasked values."""
     _require_choice("estimator", estimator, Estimator)
     _require_choice("length", length, Lengths)
-    sample = np.asarray(values, dtype=float)  # unsigned differences would wrap
+    sample = nan_filled(values).astype(float, copy=False)  # unsigned differences would wrap
     sample = sample.ravel() if axis is None else np.moveaxis(sample, axis, -1)
 
     def estimate(rows: Array) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jtc_sim.robust.medians import SAMPLE_SIZE, Estimator, Seed, draw_sample, location_and_scale
-from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.arrays import Array, nan_filled
 from jtc_sim.schema.errors import InputError
 
 _BLOCK = 1 << 17  # pixels converted at a time, so that the float copy stays in cache
@@ -30,7 +30,7 @@ def robust_limits(
     """
     if not 0 < alpha < np.inf:
         raise InputError(f"alpha must be a positive number, not {alpha}.")
-    frame = np.asarray(image)
+    frame = nan_filled(image)
     sample = draw_sample(frame, samples, rng)
     if sample.size == 0:
         return 0.0, 1.0
@@ -56,8 +56,11 @@ def tonemap(
     estimator: Estimator = "median-of-medians",
     rng: Seed = 0,
 ) -> Array:
-    """b = 255·(clip(B, low, high) − low)/(high − low), rounded to uint8. NaN becomes black."""
-    frame = np.asarray(image)
+    """b = 255·(clip(B, low, high) − low)/(high − low), rounded to uint8.
+
+    Masked pixels and NaN become black.
+    """
+    frame = nan_filled(image)
     low, high = limits or robust_limits(
         frame, alpha=alpha, samples=samples, estimator=estimator, rng=rng
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, int]
@@ -18,6 +18,17 @@ def shape_of(array: Any) -> Shape:
 
 def size_text(shape: tuple[int, ...]) -> str:
     return " × ".join(str(length) for length in shape)
+
+
+def nan_filled(values: ArrayLike) -> Array:
+    """A plain array with NaN where `values` is masked. One that needs no NaN is not copied."""
+    if isinstance(values, list | tuple) and any(
+        issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in set(map(type, values))
+    ):
+        return np.asarray([nan_filled(item) for item in values])
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return np.where(values.mask, np.nan, values.data)
+    return np.asarray(values)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.arrays import Array, nan_filled
 from jtc_sim.schema.errors import InputError
 
 
@@ -76,10 +76,8 @@ class Files:
             raise InputError(f"{stem}: needs an array of real numbers, not of {array.dtype}.")
         if array.ndim >= 2:
             limits.require_image_size(stem, array.shape)
-        if isinstance(array, np.ma.MaskedArray):
-            array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
         stream = io.BytesIO()
-        np.save(stream, array, allow_pickle=False)
+        np.save(stream, nan_filled(array), allow_pickle=False)
         self.held[f"{stem}.npy"] = stream.getvalue()
         return f"{stem}.npy"
 
