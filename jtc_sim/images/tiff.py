@@ -1,5 +1,6 @@
 """TIFF pages. tifffile decodes them, since Pillow misreads or refuses many scientific ones."""
 
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,7 +22,10 @@ _COLOURS = {
 
 
 def _photometric(page: Any) -> Any:
-    return page.tags.valueof("PhotometricInterpretation", PHOTOMETRIC.MINISBLACK)
+    kind = page.tags.valueof("PhotometricInterpretation", PHOTOMETRIC.MINISBLACK)
+    # This is how ImageJ saves a display table, coloured or inverted, beside the measured values.
+    is_for_display = page.parent.is_imagej and kind in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
+    return PHOTOMETRIC.MINISBLACK if is_for_display else kind
 
 
 def _has_alpha(page: Any) -> bool:
@@ -34,7 +38,9 @@ def _grey_or_rgb(page: Any, samples: Array) -> Array:
     colours = samples[..., : _COLOURS[kind]]
     full = 1 if samples.dtype.kind == "f" else 2**bits - 1
     if kind == PHOTOMETRIC.PALETTE:
-        table = page.colormap.T if bits > 8 else (page.colormap.T >> 8).astype(np.uint8)
+        table = page.colormap.T
+        if bits <= 8:  # the standard has maps run to 65535, but many programs write them to 255
+            table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
         return np.asarray(table[colours[..., 0]])
     if EXTRASAMPLE.ASSOCALPHA in page.extrasamples[:1]:  # stored multiplied by the opacity
         opacity = samples[..., _COLOURS[kind], None] / full
@@ -107,6 +113,17 @@ class TiffPages:
         size = stored.imagelength, stored.imagewidth
         return upright_shape(size, stored.tags.valueof("Orientation"))
 
+    def _marks_of_validity(self, page: Any, samples: Array) -> Iterator[Array]:
+        """From alpha, from GDAL's no-data value, and from a mask page that follows."""
+        colours = _COLOURS[_photometric(page)]
+        if _has_alpha(page):
+            yield samples[..., colours] > 0
+        if no_data := page.tags.valueof("GDAL_NODATA"):
+            yield (samples[..., :colours] != float(no_data.replace(",", "."))).any(axis=2)
+        for following in self._file.pages[page.index + 1 : page.index + 2]:
+            if following.keyframe.is_mask and following.shape == samples.shape[:2]:
+                yield following.asarray() > 0
+
     def values(self, page: int) -> Array:
         stored, file = self._page(page), self._file
         if self._in_a_row:
@@ -121,6 +138,6 @@ class TiffPages:
         samples = samples.reshape(*samples.shape[:2], -1)
         samples = samples.astype(np.uint8) if samples.dtype == bool else samples
         values = _grey_or_rgb(stored, samples)
-        if _has_alpha(stored):
-            values = np.dstack([values, samples[..., _COLOURS[_photometric(stored)]] > 0])
+        if marks := list(self._marks_of_validity(stored, samples)):
+            values = np.dstack([values, np.logical_and.reduce(marks)])
         return upright(values, stored.tags.valueof("Orientation"))

@@ -132,3 +132,55 @@ def test_a_film_is_written_and_read_in_one_pass(tmp_path, monkeypatch):
     for (_, picture), frame in zip(Stack(tmp_path / "film.tif"), frames, strict=True):
         np.testing.assert_array_equal(picture.values, frame, strict=True)
     assert len(frames) <= len(parsed) < 10 * len(frames)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text"),
+    [
+        ("f4", "-9999"),
+        ("f4", "-3.4028234663852886e+38"),
+        ("f4", "-99.9"),
+        ("f8", "nan"),
+        ("i2", "-32768"),
+        ("u2", "0"),
+    ],
+)
+def test_the_no_data_value_is_masked(dtype, text):
+    values, border = (DEEP // 4 + 1).astype(dtype), np.arange(23) < 5
+    values[:, border] = float(text)
+    (found,) = read(written(values, extratags=[(42113, "s", 0, text)]))
+    np.testing.assert_array_equal(found, np.where(border, np.nan, values))
+
+
+def test_colour_has_no_data_only_where_every_band_says_so():
+    colour = np.array([[[0, 0, 0], [0, 255, 0]]], np.uint8)
+    (found,) = read(written(colour, photometric="rgb", extratags=[(42113, "s", 0, "0")]))
+    np.testing.assert_array_equal(found, [[np.nan, 150]])
+
+
+def test_a_mask_page_masks_the_picture_before_it():
+    stream = io.BytesIO()
+    with tifffile.TiffWriter(stream) as writer:
+        writer.write(DEEP)
+        writer.write(DEEP > 9000, subfiletype=4, photometric="mask")
+    np.testing.assert_array_equal(read(stream.getvalue()), [np.where(DEEP > 9000, DEEP, np.nan)])
+
+
+@pytest.mark.parametrize("scale", [1, 256, 257])
+def test_a_colour_map_of_8_or_16_bits(scale):
+    table = np.tile(np.arange(255, -1, -1, dtype=np.uint16) * scale, (3, 1))
+    (found,) = read(written(RGB[..., 0], photometric="palette", colormap=table))
+    np.testing.assert_array_equal(found, 255 - RGB[..., 0], strict=True)
+
+
+@pytest.mark.parametrize(
+    "display",
+    [
+        {"colormap": RANDOM.integers(65536, size=(3, 256)).astype(np.uint16)},
+        {"photometric": "miniswhite"},
+    ],
+)
+def test_imagejs_display_table_leaves_the_values(display):
+    film, description = np.moveaxis(RGB, 2, 0)[:2], "ImageJ=1.54f\nimages=2\nslices=2\n"
+    data = written(film, description=description, metadata=None, **display)
+    np.testing.assert_array_equal(read(data), film, strict=True)
