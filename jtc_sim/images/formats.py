@@ -1,15 +1,28 @@
 """A file's pages: their sizes from the headers alone, and their values at full depth."""
 
-import io
-from math import prod
-from typing import Any, BinaryIO, Protocol
+from contextlib import ExitStack
+from typing import BinaryIO, Protocol
 
 import numpy as np
-from PIL import ExifTags, Image
 
-from jtc_sim.images.orientation import upright, upright_shape
+from jtc_sim.images.axes import ArrayPages
+from jtc_sim.images.choice import Axes, Choice, how_to_set
+from jtc_sim.images.fits import GZIP_MAGIC, fits_arrays
+from jtc_sim.images.hdf5 import hdf5_arrays
+from jtc_sim.images.numpy_files import npy_array, npz_arrays
+from jtc_sim.images.pillow import PillowPages
+from jtc_sim.images.stored import chosen
+from jtc_sim.images.video import VideoPages, is_video
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
+
+FORMATS = (
+    "PNG, TIFF, JPEG, BMP, PGM, GIF, WebP, .npy, .npz, .mat (v6 or later), HDF5, FITS, "
+    "or video in MP4, MOV, AVI, MKV or WebM"
+)
+_HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+_HDF5_PLACES = (0, 512, 1024, 2048, 4096)  # a block of the user's own may come first
+_PREVIEW = "preview"
 
 
 class Pages(Protocol):
@@ -18,97 +31,62 @@ class Pages(Protocol):
     def shape(self, page: int) -> tuple[int, ...]: ...
 
     def values(self, page: int) -> Array:
-        """Grey, grey + alpha, RGB or RGBA."""
+        """Grey, grey + alpha, RGB or RGBA. It may be a masked array."""
 
 
-class PillowPage:
-    """A PNG, JPEG, BMP or PGM. A further frame, such as a phone's preview, is no page."""
+def _named_pages(
+    stream: BinaryIO, start: bytes, file: str, choice: Choice, closing: ExitStack
+) -> Pages | None:
+    """For the formats whose arrays have names."""
+    axes = choice.axes
+    if is_matlab := start.startswith(b"MATLAB"):
+        from jtc_sim.images.matlab import mat73_arrays, mat_arrays  # imports scipy.io
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
-        self._stream, self._name = stream, name
-        self._open()  # refuses what is no image
-
-    def _open(self) -> Any:
-        return Image.open(self._stream, formats=("PNG", "JPEG", "BMP", "PPM"))
-
-    def __len__(self) -> int:
-        return 1
-
-    def shape(self, page: int) -> tuple[int, ...]:
-        image = self._open()
-        exif = Image.Image.getexif(image)  # PNG's own getexif would decode the picture
-        return upright_shape(image.size[::-1], exif.get(ExifTags.Base.Orientation))
-
-    def values(self, page: int) -> Array:
-        image = self._open()
-        return upright(self._stored(image), image.getexif().get(ExifTags.Base.Orientation))
-
-    def _stored(self, image: Any) -> Array:
-        tile = image.tile[0]
-        has_bands = len(image.getbands()) > 1
-        if image.format == "PNG" and has_bands and ";16" in tile.args:  # Pillow keeps 8 bits
-            from imagecodecs import png_decode
-
-            self._stream.seek(0)
-            return np.asarray(png_decode(self._stream.read()))
-        maximum = tile.args[-1] if tile.codec_name.startswith("ppm") else None
-        if has_bands and isinstance(maximum, int) and maximum > 255:
-            raise InputError(
-                f"{self._name}: a 16-bit colour PPM could be read at 8 bits only. "
-                "Save it as a 16-bit PNG or TIFF."
-            )
-        transparent = image.info.get("transparency")
-        if image.mode == "1" and transparent is None:
-            image = image.convert("L")
-        if image.mode not in ("L", "LA", "RGB", "RGBA", "F") and not image.mode.startswith("I"):
-            image = image.convert("RGBA")
-        elif transparent is not None:
-            values = np.atleast_3d(np.asarray(image))
-            return np.dstack([values, (values != transparent).any(axis=2)])
-        values = np.asarray(image, np.uint16 if image.mode == "I" else None)
-        if isinstance(maximum, int):  # Pillow stretches a PGM to its type's full range
-            return np.asarray(
-                np.rint(values * (maximum / np.iinfo(values.dtype).max)), values.dtype
-            )
-        return values
+        is_hdf5 = start.startswith(_HDF5_MAGIC, 512)
+        arrays = (
+            mat73_arrays(stream, file, closing)
+            if is_hdf5
+            else mat_arrays(stream, file, choice.name)
+        )
+    elif start.startswith(b"PK"):
+        arrays = npz_arrays(stream, file)
+    elif start.startswith((b"SIMPLE", GZIP_MAGIC)):
+        arrays, axes = fits_arrays(stream, file, closing), axes or "pages-first"  # the standard's
+    elif any(start.startswith(_HDF5_MAGIC, place) for place in _HDF5_PLACES):
+        arrays = hdf5_arrays(stream, file, closing)
+    else:
+        return None
+    usual: Axes = "pages-last" if is_matlab else "pages-first"
+    return ArrayPages(chosen(arrays, choice.name, file), axes, usual, file)
 
 
-class NpyPages:
-    """Three axes are a stack, unless the last is short enough to be colour."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        npy = np.lib.format
-        is_first = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-        shape, self._is_fortran, self._dtype = read_header(stream)
-        self._stream, self._start = stream, stream.tell()
-        self._shape = shape if len(shape) == 3 and shape[2] > 4 else (1, *shape)
-
-    def __len__(self) -> int:
-        return self._shape[0]
-
-    def shape(self, page: int) -> tuple[int, ...]:
-        return self._shape[1:]
-
-    def values(self, page: int) -> Array:
-        if self._dtype.hasobject:
-            raise ValueError("it holds Python objects")
-        if isinstance(self._stream, io.BytesIO):
-            flat = np.frombuffer(
-                self._stream.getvalue(), self._dtype, prod(self._shape), self._start
-            )
-        else:
-            flat = np.memmap(self._stream, self._dtype, "r", self._start, prod(self._shape))
-        return np.array(flat.reshape(self._shape, order="F" if self._is_fortran else "C")[page])
-
-
-def pages_of(stream: BinaryIO, name: str) -> Pages:
-    """By the file's first bytes, whatever its name."""
-    start = stream.read(8)
-    stream.seek(0)
+def _unnamed_pages(
+    stream: BinaryIO, start: bytes, file: str, choice: Choice, closing: ExitStack
+) -> Pages:
     if start.startswith((b"II", b"MM")):
         from jtc_sim.images.tiff import TiffPages  # only a TIFF pays for the import
 
-        return TiffPages(stream, name)
-    is_npy = start.startswith(np.lib.format.MAGIC_PREFIX)
-    return NpyPages(stream) if is_npy else PillowPage(stream, name)
+        return TiffPages(stream, file)
+    if start.startswith(np.lib.format.MAGIC_PREFIX):
+        return ArrayPages(npy_array(stream), choice.axes, "pages-first", file)
+    return VideoPages(stream, file, closing) if is_video(start) else PillowPages(stream, file)
+
+
+def pages_of(stream: BinaryIO, file: str, choice: Choice, closing: ExitStack) -> Pages:
+    """By the file's first bytes, whatever its name. What must be closed is left to `closing`."""
+    start = stream.read(_HDF5_PLACES[-1] + len(_HDF5_MAGIC))
+    stream.seek(0)
+    if (pages := _named_pages(stream, start, file, choice, closing)) is not None:
+        return pages
+    pages = _unnamed_pages(stream, start, file, choice, closing)
+    is_radiometric = isinstance(pages, PillowPages) and pages.is_radiometric
+    if is_radiometric and choice.name != _PREVIEW:
+        raise InputError(
+            f"{file}: is a FLIR radiometric JPEG, whose picture is only a false-colour preview. "
+            "Extract the temperatures with `pip install flyr` and, in Python, "
+            f'numpy.save("frame.npy", flyr.unpack("{file}").kelvin). '
+            f"Or ask for the preview: {how_to_set('name', _PREVIEW)}."
+        )
+    if choice.name is not None and not is_radiometric:
+        raise InputError(f"{file}: has no named arrays. Leave out the name {choice.name!r:.80}.")
+    return pages

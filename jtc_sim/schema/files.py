@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
@@ -34,6 +35,11 @@ def opened(path: Path, limit: float = inf) -> Iterator[BinaryIO]:
 def read_bytes(path: Path, limit: int) -> bytes:
     with opened(path, limit) as stream:
         return stream.read()
+
+
+def readable(name: str) -> str:
+    """A file name that any text can hold: each byte that is not UTF-8 is written like %E9."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)
 
 
 def beside(owner: str, name: str) -> str:

@@ -20,3 +20,12 @@ def require_image_size(name: str, shape: tuple[int, ...]) -> None:
             f"{name}: {shape[0]} × {shape[1]} pixels is past the limit of "
             f"{IMAGE_PIXELS // 10**6} megapixels. Crop the image or scale it down."
         )
+
+
+def require_unpacked_size(name: str, size: int) -> None:
+    if size > IMAGE_BYTES:
+        raise InputError(
+            f"{name} has to be unpacked whole, and at {size:,} bytes is past the limit of "
+            f"{IMAGE_BYTES:,}. Save fewer frames, or a format that is read a page at a time: "
+            ".npy, TIFF, or HDF5 or MATLAB v7.3 in small chunks."
+        )
