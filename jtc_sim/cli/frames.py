@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from jtc_sim.cli.common import Force, progress_bar
+from jtc_sim.images.choice import Choice
 
 Frames = Annotated[
-    Path, typer.Argument(metavar="IN", help="An image, a multi-page TIFF or a folder.")
+    Path, typer.Argument(metavar="IN", help="An image, a stack, a video or a folder.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Of the random sample of pixels.")]
 
@@ -26,14 +27,27 @@ class Median(enum.StrEnum):
     exact = "exact"
 
 
+class Axes(enum.StrEnum):
+    first = "pages-first"
+    last = "pages-last"
+    colour = "colour"
+
+
+ArrayName = Annotated[
+    str | None, typer.Option(help="The array, in a .mat, .npz, HDF5 or FITS file with several.")
+]
+ArrayAxes = Annotated[
+    Axes | None, typer.Option(help="What a 3-D array holds, where its shape leaves doubt.")
+]
 Estimator = Annotated[Median, typer.Option(help="The median to use.")]
 
 
 def _name_left_out(source: Path) -> None:
-    from jtc_sim.images.reading import SUFFIXES
+    from jtc_sim.images.reading import natural_order
+    from jtc_sim.schema.files import readable
 
-    files = sorted(source.glob("[!.]*")) if source.is_dir() else []
-    others = [file.name for file in files if file.suffix.lower() not in SUFFIXES and file.is_file()]
+    files = set(source.glob("[!.]*")) - set(natural_order(source)) if source.is_dir() else set()
+    others = [readable(file.name) for file in sorted(files) if file.is_file()]
     if others:
         print(f"Left out {len(others)} file(s) of other kinds, such as {', '.join(others[:3])}")
 
@@ -41,6 +55,8 @@ def _name_left_out(source: Path) -> None:
 def tonemap(
     source: Frames,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="An image file, or a folder.")],
+    name: ArrayName = None,
+    axes: ArrayAxes = None,
     alpha: Annotated[
         float, typer.Option(help="Black to white spans the median ± alpha sigma.")
     ] = 5.0,
@@ -55,6 +71,7 @@ def tonemap(
         count = tonemap_files(
             source,
             out,
+            choice=Choice(name, axes.value if axes else None),
             force=force,
             progress=progress,
             alpha=alpha,
@@ -68,6 +85,8 @@ def tonemap(
 def segment(
     source: Frames,
     out: Annotated[Path, typer.Argument(metavar="OUT", help="A folder, or the mask's image file.")],
+    name: ArrayName = None,
+    axes: ArrayAxes = None,
     k: Annotated[float, typer.Option(help="Standard deviations from the background.")] = 6.0,
     groups: Annotated[
         int, typer.Option(min=1, max=64, help="Gaussians in the background model.")
@@ -95,6 +114,7 @@ def segment(
         frames, areas = segment_files(
             source,
             out,
+            choice=Choice(name, axes.value if axes else None),
             min_area=min_area,
             force=force,
             progress=progress,

@@ -3,11 +3,19 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from jtc_sim.correlation.detections import Search
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.methods import Method, Song
+from jtc_sim.images.choice import Axes
 from jtc_sim.images.noise import Noise
 from jtc_sim.images.samples import SAMPLES
 from jtc_sim.optics import Compute, JointTransformCorrelator
@@ -20,15 +28,30 @@ from jtc_sim.schema.quantities import Index, Length, Number, Positive, Whole
 FORMAT = 1
 
 
-class SceneSource(Model):
-    """Where the scene comes from. A bare path stands for `file`."""
+class ImageSource(Model):
+    """One image in a file. A bare path stands for `file`."""
 
     shorthand = "file"
 
     file: Text | None = None
     """An image, relative to the config file."""
     page: Index | None = None
-    """The page of a multi-page file, from 0."""
+    """The page of a multi-page file, or the frame of a video, from 0."""
+    name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """The array, in a .mat, .npz, HDF5 or FITS file that holds several."""
+    axes: Annotated[Axes, AnyCase] | None = None
+    """What a 3-D array holds, where its shape leaves doubt."""
+
+    @model_validator(mode="after")
+    def _chooses_within_a_file(self) -> Self:
+        if self.file is None and (self.name is not None or self.axes is not None):
+            raise ValueError("'name' and 'axes' choose within a file. Add 'file'")
+        return self
+
+
+class SceneSource(ImageSource):
+    """Where the scene comes from. A bare path stands for `file`."""
+
     sample: Annotated[str, AnyCase] | None = None
     """`two-objects`, `letters`, `two-dots`, `photograph` or `thermal`."""
 
@@ -68,27 +91,33 @@ def _switch(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
-class ReferenceSource(Model):
+def _path_or_keys(value: Any, _: Any, info: ValidationInfo) -> str | ImageSource:
+    """A bare path stays text, which is how stored sweeps have it in their fingerprints."""
+    source = ImageSource.model_validate(value, context=info.context)
+    if source.file is None:
+        raise ValueError("'file' is missing. Add it")
+    return source.file if source == ImageSource(file=source.file) else source
+
+
+class ReferenceSource(ImageSource):
     """What is looked for. A bare path stands for `file`. A sample scene brings its own."""
 
-    shorthand = "file"
-
-    file: Text | None = None
-    """An image, relative to the config file."""
-    page: Index | None = None
-    """The page of a multi-page file, from 0."""
     sample: Annotated[Literal["thermal"], AnyCase] | None = None
     """In place of a file, the earlier frame that belongs to the `thermal` sample."""
     crop: Crop | None = None
     """Of the file if there is one, else of the scene before noise."""
     background: Number | None = None
     """Pixels of this value take no part."""
-    mask: Text | None = None
+    mask: Annotated[Text | ImageSource, WrapValidator(_path_or_keys)] | None = None
     """An image, of the reference's size or its frame's, that is 0 where pixels take no part."""
     segment: Annotated[
         Segment | None, BeforeValidator(_switch, json_schema_input_type=Segment | bool | None)
     ] = None
     """`true`, or keys: mask the reference by robust segmentation."""
+
+    @property
+    def mask_source(self) -> ImageSource:
+        return self.mask if isinstance(self.mask, ImageSource) else ImageSource(file=self.mask)
 
     @classmethod
     def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:

@@ -10,7 +10,8 @@ import numpy as np
 from jtc_sim import robust
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.scales import compare_scales
-from jtc_sim.experiment.config import Config, Crop, ReferenceSource, Segment
+from jtc_sim.experiment.config import Config, Crop, ImageSource, ReferenceSource, Segment
+from jtc_sim.images.choice import Choice
 from jtc_sim.images.reading import ImageFile
 from jtc_sim.images.samples import SAMPLES
 from jtc_sim.schema import limits
@@ -21,8 +22,8 @@ from jtc_sim.schema.files import Files
 _SMALLEST_BLANK = 10  # pixels; a smaller reference may well be of one value
 _SMALLEST_REGION = 4  # pixels; segmentation that finds fewer has found a hot pixel
 
-ImageShapes = dict[tuple[str, int | None], Shape]
-"""By file and page."""
+ImageShapes = dict[tuple[str | None, int | None, Choice], Shape]
+"""By file, page and array."""
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,26 @@ def _under(key: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{key}: {error}".replace("scene.page", f"{key}.page")) from None
+        raise InputError(f"{key}: {error}".replace("--set scene.", f"--set {key}.")) from None
 
 
-def _stated_shape(files: Files, key: str, name: str, page: int | None) -> Shape:
+def _choice(source: ImageSource) -> Choice:
+    return Choice(source.name, source.axes)
+
+
+def _stated_shape(files: Files, key: str, source: ImageSource) -> Shape:
+    file = str(source.file)
     with _under(key):
-        return ImageFile(files.source(name), name).shape(page)
+        return ImageFile(files.source(file), file, _choice(source)).shape(source.page)
 
 
-def _read(files: Files, key: str, name: str, page: int | None = None) -> Picture:
-    if name not in files.held:  # its header can refuse a file before the rest is read
-        _stated_shape(files, key, name, page)
+def _read(files: Files, key: str, source: ImageSource) -> Picture:
+    file = str(source.file)
+    if file not in files.held:  # its header can refuse a file before the rest is read
+        _stated_shape(files, key, source)
     with _under(key):
-        return ImageFile(files.read(name, limits.IMAGE_BYTES), name).page(page)
+        data = files.read(file, limits.IMAGE_BYTES)
+        return ImageFile(data, file, _choice(source)).page(source.page)
 
 
 def _require_inside(crop: Crop, shape: Shape) -> None:
@@ -73,18 +81,16 @@ def _require_inside(crop: Crop, shape: Shape) -> None:
 def hold_images(config: Config, files: Files, known: ImageShapes) -> None:
     """Check the config against its images' headers, and hold the files without decoding them."""
     scene, reference = config.scene, config.reference
-    for key, name, page in (
-        ("scene", scene.file, scene.page),
-        ("reference", reference.file, reference.page),
-        ("reference.mask", reference.mask, None),
-    ):
-        if name is not None and (name, page) not in known:
-            known[name, page] = _stated_shape(files, key, name, page)
+    sources = {"scene": scene, "reference": reference, "reference.mask": reference.mask_source}
+    for key, source in sources.items():
+        image = source.file, source.page, _choice(source)
+        if source.file is not None and image not in known:
+            known[image] = _stated_shape(files, key, source)
             with _under(key):
-                files.read(name, limits.IMAGE_BYTES)
+                files.read(source.file, limits.IMAGE_BYTES)
     frame = reference if reference.file or reference.sample else scene
     if reference.crop is not None and frame.file is not None:
-        _require_inside(reference.crop, known[frame.file, frame.page])
+        _require_inside(reference.crop, known[frame.file, frame.page, _choice(frame)])
 
 
 def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
@@ -92,11 +98,11 @@ def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
     scene, source = config.scene, config.reference
     if scene.file is None:
         return None
-    shape = _stated_shape(files, "scene", scene.file, scene.page)
+    shape = _stated_shape(files, "scene", scene)
     if source.crop is not None:
         return shape, (source.crop.height, source.crop.width)
     if source.file is not None and source.segment is None:
-        return shape, _stated_shape(files, "reference", source.file, source.page)
+        return shape, _stated_shape(files, "reference", source)
     return None
 
 
@@ -123,7 +129,7 @@ def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture
     if source.segment is not None:
         frame, crop = _segmented(frame, source.segment, crop)
     if source.mask is not None:
-        picture = _read(files, "reference.mask", source.mask)
+        picture = _read(files, "reference.mask", source.mask_source)
         mask = picture.darkened(picture.values != 0)
         if picture.shape == frame.shape:
             frame, mask = frame.restricted(mask), None
@@ -134,8 +140,8 @@ def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture
     if mask is not None:
         if mask.shape != frame.shape:
             raise InputError(
-                f"reference.mask: {source.mask} is {size_text(mask.shape)} pixels, but the "
-                f"reference is {size_text(frame.shape)}. Give a mask of that size."
+                f"reference.mask: {source.mask_source.file} is {size_text(mask.shape)} pixels, "
+                f"but the reference is {size_text(frame.shape)}. Give a mask of that size."
             )
         frame = frame.restricted(mask)
     if source.background is not None:
@@ -169,13 +175,10 @@ def _require_usable(scene: Picture, reference: Picture, config: Config) -> None:
 def load_inputs(config: Config, files: Files) -> Inputs:
     source = config.reference
     sample = SAMPLES[config.scene.sample]() if config.scene.sample else None
-    if sample is not None:
-        scene = Picture(sample.scene)
-    else:
-        scene = _read(files, "scene", str(config.scene.file), config.scene.page)
+    scene = Picture(sample.scene) if sample is not None else _read(files, "scene", config.scene)
     position: Shape | None = None
     if source.file is not None:
-        frame = _read(files, "reference", source.file, source.page)
+        frame = _read(files, "reference", source)
         reference, _ = _cut(frame, source, files)
     elif source.sample is not None:
         earlier = sample if source.sample == config.scene.sample else SAMPLES[source.sample]()

@@ -3,12 +3,14 @@
 import base64
 import binascii
 import io
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from jtc_sim.experiment import Experiment
 from jtc_sim.experiment.document import Document
+from jtc_sim.images.choice import Choice, Question
 from jtc_sim.images.reading import ImageFile
 from jtc_sim.lab.controls import NEW_SCENE
 from jtc_sim.schema.arrays import Array, Picture, size_text
@@ -45,6 +47,19 @@ def _busiest_box(values: Array) -> dict[str, int]:
     return {"row": row, "col": col, "height": height, "width": width}
 
 
+def _likeliest(data: bytes, name: str) -> tuple[Picture, int, dict[str, Any]]:
+    """The first page, the page count, and the answers taken where the page cannot ask."""
+    answers: dict[str, Any] = {}
+    while True:
+        file = ImageFile(data, name, Choice(**answers))
+        try:
+            return file.page(0), len(file), answers
+        except Question as question:
+            if question.key in answers:
+                raise
+            answers[question.key] = question.likeliest
+
+
 def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experiment, str]:
     """The experiment on an uploaded scene, and what to tell the visitor. `name` is only shown."""
     name = name[:80]
@@ -54,8 +69,7 @@ def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experi
         raise InputError(f"{name}: did not arrive whole. Upload it again.") from None
     if len(data) > MOST_BYTES:
         raise InputError(f"{name}: is larger than {MOST_BYTES // 10**6} MB. Save a smaller copy.")
-    file = ImageFile(data, name)
-    picture = file.page(0)
+    picture, pages, answers = _likeliest(data, name)
     values = _scaled(picture)
     if min(values.shape) < _SMALLEST_SIDE:
         raise InputError(
@@ -73,9 +87,10 @@ def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experi
         "noise": None,
         "reference": {"crop": _busiest_box(values)},
     }
-    notes = [
-        f"Loaded {name}" + (f", the first of its {len(file)} pages." if len(file) > 1 else ".")
-    ]
+    notes = [f"Loaded {name}" + (f", the first of its {pages} pages." if pages > 1 else ".")]
+    if answers:
+        taken = ", ".join(f"{key}: {answer:.80}" for key, answer in answers.items())
+        notes.append(f"It can be read in several ways, and was read with {taken}.")
     if values.shape != picture.shape:
         notes.append(
             f"It was scaled down from {size_text(picture.shape)} to "

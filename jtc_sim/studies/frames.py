@@ -1,4 +1,4 @@
-"""Tone mapping and segmentation of files: an image, a multi-page TIFF or a folder."""
+"""Tone mapping and segmentation of files: an image, a stack, a video or a folder."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jtc_sim import robust
+from jtc_sim.images.choice import Choice
 from jtc_sim.images.reading import Stack
 from jtc_sim.images.writing import write_image, write_pages
 from jtc_sim.plots.overlay import overlay
@@ -24,9 +25,9 @@ _REGION_HEADINGS = ("frame", *(field.name for field in fields(robust.Region)))
 
 
 def _frames(
-    source: Path, out: Path, progress: Progress | None
+    source: Path, out: Path, choice: Choice | None, progress: Progress | None
 ) -> tuple[int, Iterator[tuple[str, Array]]]:
-    stack = Stack(source)
+    stack = Stack(source, choice)
     if out.exists() and out.samefile(source):
         raise InputError(f"{out} is the input, which would be lost. Give another name.")
 
@@ -59,12 +60,13 @@ def tonemap_files(
     source: Path,
     out: Path,
     *,
+    choice: Choice | None = None,
     force: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> int:
     """Write 8-bit frames to a file or to a folder, and return their number."""
-    count, frames = _frames(source, out, progress)
+    count, frames = _frames(source, out, choice, progress)
     if _is_image_name(out, count, (*_LOSSLESS, ".jpg", ".jpeg"), _TIFF):
         pages = (robust.tonemap(frame, **options) for _, frame in frames)
         with new_file(out, force=force) as scratch:
@@ -84,13 +86,14 @@ def segment_files(
     source: Path,
     out: Path,
     *,
+    choice: Choice | None = None,
     min_area: int = 1,
     force: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> tuple[int, list[int]]:
     """Write masks, overlays and a table of regions; return the frame count and regions' areas."""
-    count, frames = _frames(source, out, progress)
+    count, frames = _frames(source, out, choice, progress)
     parts = "mask.png", "saturated.png", "overlay.png", "regions.csv"
     rows: list[tuple[Any, ...]] = []
     with contextlib.ExitStack() as stack:
