@@ -1,17 +1,18 @@
 """What degrades the scene before it is quantised."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from jtc_sim.images.textures import smooth_noise
 from jtc_sim.schema.arrays import Array, Picture
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
-from jtc_sim.schema.model import AnyCase, Model, one_of
+from jtc_sim.schema.model import AnyCase, Model, files_in, one_of
 from jtc_sim.schema.quantities import Fraction, NonNegative, Number, Positive, Span, Whole
-from jtc_sim.schema.tables import Table
+from jtc_sim.schema.tables import Rows, TableSource, WrittenTable, as_rows
 
 _CONTINUUM = 1 << 16  # values that stand for a continuous distribution
 
@@ -26,8 +27,15 @@ def _stored_like(values: Array, scene: Array) -> Array:
     )
 
 
+def _read_histogram(value: Any, info: ValidationInfo) -> Rows:
+    return as_rows(TableSource.written_as(value).pairs(files_in(info), "value", "weight").rows)
+
+
+_Histogram = Annotated[Rows, BeforeValidator(_read_histogram, json_schema_input_type=WrittenTable)]
+
+
 class Distribution(Model):
-    """P(x) of the substituted values. Write a count, a shape's name, a list or a CSV file."""
+    """P(x) of the substituted values. Write a count, a shape's name or a [table](tables.md)."""
 
     shorthand = "histogram"
 
@@ -39,7 +47,7 @@ class Distribution(Model):
     """Of `gaussian`; by default the scene's."""
     sigma: Positive | None = None
     """Of `gaussian`; by default the scene's."""
-    histogram: Table | None = None
+    histogram: _Histogram | None = None
     """Weights of the values 0, 1, 2 …, or rows of [value, weight]."""
 
     @classmethod
@@ -70,7 +78,7 @@ class Distribution(Model):
         table = np.array(self.histogram)
         if table.shape[1] == 2 and len(table) > 1:
             if len(np.unique(table[:, 0])) < len(table):
-                raise ValueError("lists a value twice. If its commas are decimal marks, use points")
+                raise ValueError("lists a value twice. Give each once, before its weight")
             return table[:, 0], table[:, 1]
         if min(table.shape) > 1:
             raise ValueError("a histogram is one row or column of weights, or [value, weight] rows")
@@ -101,6 +109,11 @@ class Distribution(Model):
         return values, weights / weights.sum()
 
 
+def _table_as_histogram(value: Any) -> Any:
+    is_table = isinstance(value, Mapping) and value.keys() & TableSource.model_fields.keys()
+    return {"histogram": value} if is_table else value
+
+
 class Substitutive(Model):
     """g = (1 − b)·f + b·x, with P(b = 1) = p and x drawn from `values` (SONG paper, Eq. 8)."""
 
@@ -109,7 +122,10 @@ class Substitutive(Model):
     """p, the chance that a pixel is replaced."""
     snr: NonNegative | None = None
     """Instead of `probability`: p = 1/(1 + SNR) (Eq. 18)."""
-    values: Distribution = Distribution()
+    values: Annotated[
+        Distribution,
+        BeforeValidator(_table_as_histogram, json_schema_input_type=Distribution | TableSource),
+    ] = Distribution()
     """What replaces a pixel."""
 
     @model_validator(mode="after")

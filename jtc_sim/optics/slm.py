@@ -1,6 +1,7 @@
 """The spatial light modulator."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -8,16 +9,19 @@ import pydantic
 from jtc_sim.optics.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.catalogue import Device
 from jtc_sim.optics.field import Field, Grid
-from jtc_sim.optics.response import Response, interpolate
+from jtc_sim.optics.phase_response import PhaseLookUp
+from jtc_sim.optics.response import PhaseCurve, Response, interpolate, rising_part
 from jtc_sim.optics.source import Source
 from jtc_sim.optics.zernike import wavefront
 from jtc_sim.schema.arrays import Array, shape_of, size_text
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.files import Files
 from jtc_sim.schema.model import AnyCase
 from jtc_sim.schema.quantities import Bits, NonNegative, Number, Pitch, PixelShape, Rate, Share
 from jtc_sim.schema.streams import Streams
 
 DEFAULT_PITCH = (8e-6, 8e-6)
+_DEPTH_ROUNDING = 0.005  # waves
 Kind = Literal["binary", "grey", "signed", "complex"]
 """What a pattern holds; each kind asks more of a panel than the one before."""
 
@@ -37,7 +41,8 @@ class SpatialLightModulator(Device):
 
     a is rounded to the bit depth, put through the response curve and blurred by crosstalk.
     The transmission is then ε + (1 − ε)·a with ε = 1/√contrast, or, for a phase panel with no
-    polarisers, exp(2πi·depth·a).
+    polarisers, exp(2πi·depth·a). A measured phase φ gives exp(iφ), or between crossed
+    polarisers a = sin(φ/2).
     """
 
     catalogue_kind = "slms"
@@ -55,7 +60,8 @@ class SpatialLightModulator(Device):
     gamma: Annotated[Number, pydantic.Field(ge=0.1, le=10)] | None = None
     """amplitude = drive^gamma. A panel whose intensity follows the drive has 0.5."""
     response: Response | None = None
-    """Measured [drive, amplitude] rows, or amplitudes at even steps; in place or a CSV file."""
+    """A [table](tables.md) of [drive, amplitude] rows, or of amplitudes at even steps.
+    `{file:, holds: power}` and `holds: phase` read other measurements."""
     linearise: bool = False
     """Drive the panel through the inverse of its response, as a calibrated look-up table does."""
     modulation: Annotated[Literal["complex", "amplitude", "binary", "phase"], AnyCase] = "complex"
@@ -65,7 +71,8 @@ class SpatialLightModulator(Device):
     coupled_phase: bool = False
     """Between crossed polarisers, keep the phase of sin(φ/2)·exp(iφ/2)."""
     phase_depth: Annotated[Number, pydantic.Field(ge=0.001, le=4)] = 0.5
-    """Waves of phase at full drive, for a phase panel with no polarisers."""
+    """Waves of phase at full drive, for a phase panel with no polarisers. A measured phase
+    curve brings its own."""
     crosstalk: Annotated[NonNegative, pydantic.Field(le=10)] = 0.0
     """σ, in pixels, of the Gaussian by which neighbouring pixels mix."""
     flatness: Annotated[NonNegative, pydantic.Field(le=100)] = 0.0
@@ -73,15 +80,49 @@ class SpatialLightModulator(Device):
     frame_rate: Rate | None = None
     """Patterns per second; used for timing only."""
 
+    @classmethod
+    def expand(cls, written: dict[str, Any], files: Files) -> dict[str, Any]:
+        written = super().expand(written, files)
+        # Checked as written, because a power curve is held as amplitudes once it is read.
+        response = written.get("response")
+        holds = response.get("holds") if isinstance(response, Mapping) else None
+        words = [str(word).strip().lower() for word in (holds, written.get("modulation"))]
+        if words == ["power", "phase"] and not written.get("crossed_polarisers"):
+            raise ValueError(
+                "a phase panel with no polarisers changes no power. Set crossed_polarisers: true, "
+                "or give a response with holds: phase"
+            )
+        return written
+
     @pydantic.model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.gamma is not None and self.response is not None:
             raise ValueError("give gamma or response, not both")
         if self.coupled_phase and not (self.modulation == "phase" and self.crossed_polarisers):
             raise ValueError("coupled_phase needs modulation: phase and crossed_polarisers: true")
-        if self.linearise and self.response and np.diff(np.array(self.response)[:, 1]).min() <= 0:
-            raise ValueError("linearise needs a response that rises all the way")
+        if isinstance(self.response, PhaseCurve):
+            self._adopt_phase_curve(self.response)
+        elif self.linearise and self.response:
+            rising_part(*np.array(self.response).T)
         return self
+
+    def _adopt_phase_curve(self, curve: PhaseCurve) -> None:
+        if self.modulation != "phase":
+            raise ValueError(
+                "a response that holds phase needs modulation: phase, with crossed_polarisers: "
+                "true if the panel is to show amplitudes"
+            )
+        depth = PhaseLookUp.of(curve).depth if self.linearise else curve.depth
+        if self.crossed_polarisers:
+            return
+        excess = self.phase_depth - depth
+        if "phase_depth" not in self.model_fields_set:
+            object.__setattr__(self, "phase_depth", depth)  # the model is frozen
+        elif excess > _DEPTH_ROUNDING or (excess < -_DEPTH_ROUNDING and not self.linearise):
+            raise ValueError(
+                f"the response spans {depth:.3g} waves, not phase_depth's {self.phase_depth:g}. "
+                "Leave out phase_depth, or set linearise: true to use a part of that span"
+            )
 
     @property
     def drive_bits(self) -> int | None:
@@ -116,8 +157,14 @@ class SpatialLightModulator(Device):
         drive = backend.xp.abs(pattern)
         if self.linearise and self.gamma is not None:
             drive = drive ** (1 / self.gamma)
+        elif self.linearise and isinstance(self.response, PhaseCurve):
+            look_up = PhaseLookUp.of(self.response)
+            if self.crossed_polarisers:
+                drive = look_up.drive_for_amplitude(drive, backend)
+            else:
+                drive = look_up.drive_for_phase(self.phase_depth * drive, backend)
         elif self.linearise and self.response is not None:
-            knots, heights = np.array(self.response).T
+            knots, heights = rising_part(*np.array(self.response).T)
             drive = interpolate(drive, (heights - heights[0]) / np.ptp(heights), knots, backend)
         if self.drive_bits is not None:
             steps = 2**self.drive_bits - 1
@@ -153,8 +200,25 @@ class SpatialLightModulator(Device):
             values = mixed.T
         return values
 
-    def transmission(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
-        """The complex amplitude transmission of each pixel, flatness apart."""
+    def _retarded(self, curve: PhaseCurve, pattern: Tensor, backend: Backend) -> Tensor:
+        """The transmission, leak apart, of a panel whose phase was measured."""
+        xp, (drives, measured) = backend.xp, np.array(curve.rows).T
+        waves = interpolate(self.drive(pattern, backend), drives, measured, backend)
+        if self.can_show("signed"):
+            if self.linearise:  # so that a positive value gives a positive field
+                waves = PhaseLookUp.of(curve).from_null(waves)
+            waves = xp.where(pattern < 0, -waves, waves)
+        if self.crosstalk > 1e-3:
+            waves = self._mixed(waves, backend)
+        if self.is_pure_phase:
+            return xp.exp(2j * np.pi * waves)
+        amplitude = xp.sin(np.pi * waves)
+        return amplitude * xp.exp(1j * np.pi * waves) if self.coupled_phase else amplitude
+
+    def _modulated(self, pattern: Tensor, backend: Backend) -> Tensor:
+        """The transmission, leak apart."""
+        if isinstance(self.response, PhaseCurve):
+            return self._retarded(self.response, pattern, backend)
         xp, shown = backend.xp, self._responded(pattern, backend)
         polarised = self.modulation == "phase" and self.crossed_polarisers
         if self.crosstalk > 1e-3 and polarised:  # what spreads is the retardance
@@ -165,7 +229,12 @@ class SpatialLightModulator(Device):
             return xp.exp(2j * np.pi * self.phase_depth * shown)
         if self.coupled_phase:
             shown = shown * xp.exp(1j * xp.asin(xp.clip(shown, -1.0, 1.0)))
-        if self.contrast is None:
+        return shown
+
+    def transmission(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
+        """The complex amplitude transmission of each pixel, flatness apart."""
+        shown = self._modulated(pattern, backend)
+        if self.contrast is None or self.is_pure_phase:
             return shown
         leak = self.contrast**-0.5
         return leak + (1 - leak) * shown

@@ -1,84 +1,159 @@
-"""Tables: a config's numbers, in place or in a CSV or .npy file, and CSV output."""
+"""Tables: a config's numbers, in place or in a file, and CSV output."""
 
 import csv
 import io
 import itertools
-import re
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ValidationInfo
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictInt,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.model import files_in
+from jtc_sim.schema.files import Files
+from jtc_sim.schema.model import AnyCase, Model, files_in, one_or_many
+from jtc_sim.schema.quantities import Index
+from jtc_sim.schema.table_columns import chosen_columns, grid_columns, pair_columns, with_axis
+from jtc_sim.schema.table_files import Separator, text_rows, workbook_rows
+from jtc_sim.schema.table_layout import LARGEST, Layout
+from jtc_sim.schema.table_numbers import DecimalMark
 
 Rows = tuple[tuple[float, ...], ...]
-# A heading starts with a word. `50%`, `0,5`, `#DIV/0!` and `N/A` are values gone wrong.
-_HEADING = re.compile(r"(?!N/?A$)[(\[]?[^\W\d]", re.IGNORECASE)
+WrittenRows = list[float] | list[list[float]]
+
+_MARK_NAMES = {".": "point", ",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}
+_ByName = BeforeValidator(lambda mark: _MARK_NAMES.get(mark, mark) if type(mark) is str else mark)
+_NameOrNumber = Annotated[StrictInt, Field(ge=0)] | str
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
+def labelled_csv(value: Any) -> bytes | None:
+    """A pandas DataFrame or Series as CSV, if it has labels that its array would lose."""
+    if not hasattr(value, "to_csv"):
+        return None
+    is_series = not hasattr(value, "columns")
+    frame = value.to_frame(value.name or "") if is_series else value
+    is_counted = frame.index.tolist() == list(range(len(frame)))
+    has_axis = frame.index.name is not None or (is_series and not is_counted)
+    has_headings = any(isinstance(label, str) and label for label in frame.columns)
+    if not (has_headings or (is_series and has_axis)):
+        return None
+    return str(frame.to_csv(index=has_axis, index_label=frame.index.name or "index")).encode()
 
 
-def _read_csv(data: bytes, name: str) -> tuple[list[str], list[list[float]]]:
-    """The headings, if there are any, and the rows."""
-    try:
-        lines = io.StringIO(data.decode("utf-8-sig"), newline=None).read().split("\n")
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{name}: not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    table: list[list[float]] = []
-    headings: list[str] = []
-    gap = 0
-    for line, cells in enumerate(rows, 1):
-        while cells and not cells[-1]:  # spreadsheets pad rows with empty cells
-            cells.pop()
-        if not cells or cells[0].startswith("# "):
-            gap = line if table and not cells else gap
-            continue
-        if gap and len(cells) == 1:  # in one column, a row's place is its meaning
-            raise InputError(f"{name}, line {gap}: is empty. Fill in its value, or delete the row.")
-        if any(mark in cell for cell in cells for mark in ";\t\0"):
-            raise InputError(
-                f"{name}, line {line}: separated by semicolons or tabs, so a comma could be a "
-                "decimal mark. Save it with commas between cells and decimal points."
-            )
-        numeric = [_is_number(cell) for cell in cells]
-        if all(numeric):
-            table.append([float(cell) for cell in cells])
-        elif table or headings or any(numeric) or not any(map(_HEADING.match, cells)):
-            raise InputError(
-                f"{name}, line {line}: '{cells[numeric.index(False)]:.40}' is not a number. "
-                "Use numbers with decimal points, under one row of headings at most."
-            )
+def as_rows(table: Array) -> Rows:
+    return tuple(map(tuple, table.tolist()))
+
+
+class Pairs(NamedTuple):
+    rows: Array
+    layout: Layout | None
+    """None for bare numbers: those in place or in a .npy file."""
+    heading: str
+    """The quantity's."""
+
+
+class TableSource(Model):
+    """Where a table comes from, and how to read it. A bare path stands for `file`."""
+
+    file: Annotated[Any, WithJsonSchema({"type": "string"})] = None
+    """A text file, .xlsx or .npy, relative to the file that names it."""
+    rows: Annotated[Any, WithJsonSchema({"type": ["array", "string"]})] = None
+    """The numbers themselves, in place of a file."""
+    columns: Annotated[tuple[_NameOrNumber, ...], one_or_many(_NameOrNumber)] = ()
+    """The columns to read, in order, each by its heading or its number from 0."""
+    sheet: _NameOrNumber | None = None
+    """A workbook's sheet, by its name or its number from 0."""
+    skip_rows: Index | None = None
+    """How many rows, headings and empty ones included, lie above the numbers."""
+    separator: Annotated[Separator, AnyCase, _ByName] | None = None
+    """What parts the cells of a text file."""
+    decimal: Annotated[DecimalMark, AnyCase, _ByName] | None = None
+    """The decimal mark."""
+
+    @classmethod
+    def written_as(cls, value: Any) -> Self:
+        is_keys = isinstance(value, Mapping)
+        return cls.model_validate(value if is_keys else {"file": value})
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.file is None) == (self.rows is None):
+            raise ValueError("give either a file or rows")
+        return self
+
+    def _open(self, files: Files) -> Layout | Array:
+        """A file's or a DataFrame's cells, or else the bare numbers."""
+        source = self.rows if self.file is None else self.file
+        name, data = "the table", labelled_csv(source)
+        if isinstance(source, str | os.PathLike):
+            name = os.fspath(source)
+            data = files.read(name, limits.TABLE_BYTES)
+        suffix = Path(name).suffix.lower()
+        is_workbook = suffix in (".xlsx", ".xlsm")
+        if self.sheet is not None and not is_workbook:
+            raise InputError(f"{name} is not a workbook. Leave out 'sheet:'.")
+        if data is None or suffix == ".npy":
+            return self._bare_numbers(source if data is None else io.BytesIO(data), name)
+        if is_workbook:
+            rows, separator = workbook_rows(data, name, self.sheet), None
         else:
-            headings = cells
-    return headings, table
+            commas = self.decimal == "comma"
+            rows, separator = text_rows(data, name, self.separator, decimal_commas=commas)
+        return Layout.of(name, rows, separator, self.decimal, self.skip_rows)
+
+    def _bare_numbers(self, source: Any, name: str) -> Array:
+        try:
+            table = np.array(np.load(source) if isinstance(source, io.BytesIO) else source, float)
+        except (ValueError, TypeError, OverflowError, EOFError, MemoryError):
+            raise InputError(f"{name} needs numbers only, in rows of one length.") from None
+        if table.ndim in (1, 2) and table.size:
+            table = table.reshape(len(table), -1)[self.skip_rows :]
+        if table.ndim != 2 or table.size == 0 or not (np.abs(table) < LARGEST).all():
+            raise InputError(f"{name} needs one or more rows of finite numbers.")
+        if not set(self.columns) <= set(range(table.shape[1])):
+            raise InputError(
+                f"{name} has no headings. Give 'columns:' numbers from 0 to {table.shape[1] - 1}."
+            )
+        return table[:, list(map(int, self.columns))] if self.columns else table
+
+    def grid(self, files: Files) -> Array:
+        """A matrix, or one row or column of weights."""
+        if not isinstance(table := self._open(files), Layout):
+            return table
+        return table.values(chosen_columns(table, self.columns) or grid_columns(table))
+
+    def pairs(
+        self, files: Files, axis: str, quantity: str, *, axis_is_checked: bool = False
+    ) -> Pairs:
+        """[axis, quantity] rows, or the quantity alone."""
+        if len(self.columns) > 2:
+            raise InputError(f"'columns:' takes two at most: the {axis}, then the {quantity}.")
+        if not isinstance(table := self._open(files), Layout):
+            return Pairs(table, None, "")
+        columns = chosen_columns(table, self.columns)
+        if len(columns) == 1:
+            columns = with_axis(table, columns[0], axis, quantity)
+        columns = columns or pair_columns(table, axis, quantity, axis_is_checked=axis_is_checked)
+        return Pairs(table.values(columns), table, table.headings[columns[-1]])
 
 
-def read_table(value: Any, info: ValidationInfo) -> tuple[list[str], Rows]:
-    """Any headings, and rows of finite numbers. A flat list is one column."""
-    name, headings = "the table", list[str]()
-    if isinstance(value, str | Path):
-        name = str(value)
-        data = files_in(info).read(name, limits.TABLE_BYTES)
-        is_npy = name.lower().endswith(".npy")
-        headings, value = ([], io.BytesIO(data)) if is_npy else _read_csv(data, name)
-    try:
-        table = np.array(np.load(value) if isinstance(value, io.BytesIO) else value, dtype=float)
-    except (ValueError, TypeError, OverflowError, EOFError, MemoryError):
-        raise InputError(f"{name} needs numbers only, in rows of one length.") from None
-    if table.ndim not in (1, 2) or table.size == 0 or not (np.abs(table) < 1e30).all():
-        raise InputError(f"{name} needs one or more rows of finite numbers.")
-    return headings, tuple(map(tuple, table.reshape(len(table), -1).tolist()))
+def _read_grid(value: Any, info: ValidationInfo) -> Rows:
+    return as_rows(TableSource.written_as(value).grid(files_in(info)))
+
+
+WrittenTable = str | WrittenRows | TableSource
+Table = Annotated[Rows, BeforeValidator(_read_grid, json_schema_input_type=WrittenTable)]
 
 
 def _as_text(cell: object) -> object:
@@ -92,12 +167,3 @@ def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[objec
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerows(map(_as_text, row) for row in itertools.chain([headings], rows))
-
-
-WrittenTable = str | list[float] | list[list[float]]
-Table = Annotated[
-    Rows,
-    BeforeValidator(
-        lambda value, info: read_table(value, info)[1], json_schema_input_type=WrittenTable
-    ),
-]

@@ -116,6 +116,11 @@ def test_mistakes_get_file_line_and_remedy(written, message):
         "1,-2\r0.5,4",
         '"1","-2",\n"0.5", 4,\n,,\n\n',
         "level 0,level 1\n1,-2\n5E-1,4\n",
+        "1;-2\n0,5;4\n",
+        "1\t-2\n0.5\t4\n",
+        '1,-2\n"0,5",4\n',
+        "100%,−2\n50%,4\n",
+        ",0,1\n0,1,-2\n1,0.5,4\n",
     ],
 )
 def test_csv_from_a_spreadsheet(text):
@@ -129,17 +134,13 @@ def test_csv_from_a_spreadsheet(text):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"1;-2\n0,5;4\n", "semicolons"),
-        (b"1\t2\n3\t4\n", "tabs"),
-        (b'1,2\n"0,5",4\n', "line 2: '0,5' is not a number"),
-        (b"50%\n0.25\n", "line 1: '50%'"),
         (b"#DIV/0!\n1\n", "line 1"),
         (b"N/A\n1\n", "line 1"),
-        (b'"0,5","1,5"\n1,2\n3,4\n', "line 1: '0,5'"),
-        (b",0,1\n0,1,2\n1,3,4\n", "line 1"),
-        (b"1,2\n3\n", "one length"),
-        (b"1,2\n3,nan\n", "finite"),
-        (b"0,1\n1,2\n3,4\n", "square"),
+        (b'"0,5","1,5"\n1,2\n3,4\n', "3 rows and 2 columns"),
+        (b"1,2,3\n4,5\n", "square"),
+        (b"1.5,2\n3\n", "line 2: has 1 cell"),
+        (b"1,2\n3,nan\n", "line 2: 'nan' is not a finite"),
+        (b"0,1.5\n1,2\n3,4\n", "square"),
         ("1,2\n3,4".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -328,11 +329,11 @@ def test_arrays_are_not_changed_and_may_be_masked_or_lists():
     ("data", "cause"),
     [
         (b"0,0\n64,0.2\n192,0.8\n", "from 0 to 192"),
-        (b"amplitude,grey level\n0,0\n1,255\n", "drive first"),
-        (b"grey,Power (uW)\n0,0\n255,3\n", "square root"),
+        (b"a,b\n0,0\n0.2,128\n1,255\n", "may be swapped"),
+        (b"grey,Power (uW)\n0,0\n255,3\n", "holds: power"),
         (b"0\n\n0.5\n1\n", "line 2: is empty"),
         (b"0\n#DIV/0!\n1\n", "line 2"),
-        (b"0\n0,25\n1\n", "one length"),
+        (b"0\n0,25\n1\n", "decimal: comma"),
     ],
 )
 def test_a_response_curve_that_could_be_misread_is_refused(data, cause):
