@@ -11,17 +11,19 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from jtc_sim.experiment.config import FORMAT, Config
+from jtc_sim.optics.response import ResponseSource
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files, beside, read_bytes
 from jtc_sim.schema.model import KeyPath, dotted, first_problem
 from jtc_sim.schema.outputs import new_file, require_free
+from jtc_sim.schema.tables import labelled_csv
 from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
 
 _IMAGE_KEYS = {"scene", "reference", "file", "mask"}
 _DEVICE_KEYS = {"slm", "camera", "second_slm", "output_camera"}
 _TABLE_KEYS = {"response", "matrix", "histogram", "values"}
-_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device"}
+_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device", "rows"}
 # The key that a bare value stands for.
 _SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
     "scene": "file",
@@ -40,20 +42,28 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
         value = {key: item for key, item in value if key in value.model_fields_set | tags}
     if isinstance(value, Mapping):
         return {plain(key, files): plain(item, files, (*path, key)) for key, item in value.items()}
-    key = next((part.split(".")[-1] for part in reversed(path) if isinstance(part, str)), "")
-    is_image = key in _IMAGE_KEYS and not (path[0] == "sweep" and isinstance(path[-1], str))
+    keys = ["", "", *(key for part in path if isinstance(part, str) for key in part.split("."))]
+    in_table = keys[-2 if keys[-1] in ("file", "rows") else -1] in _TABLE_KEYS
+    in_image = keys[-1] in _IMAGE_KEYS and not in_table
+    is_image = in_image and not (path[0] == "sweep" and isinstance(path[-1], str))
     if isinstance(value, np.generic):
         return value.item()
     if is_image and hasattr(value, "getbands"):  # its array would lack palette and orientation
         raise InputError(f"{dotted(path)}: give a Pillow image's path, or an array of its values.")
-    is_table = key in _TABLE_KEYS and path[0] != "sweep" and isinstance(path[-1], str)
-    if hasattr(value, "__array__") or ((is_image or is_table) and isinstance(value, list)):
+    stem = "-".join(str(part) for part in path if part not in ("file", "rows"))
+    is_swept_list = len(path) == 3 and path[:2] == ("sweep", "over")
+    if in_table and not is_swept_list and (text := labelled_csv(value)):
+        files.held[f"{stem}.csv"] = text
+        return f"{stem}.csv"
+    is_table = in_table and path[0] != "sweep" and isinstance(path[-1], str)
+    is_rows = isinstance(value, list | tuple) if is_table else is_image and isinstance(value, list)
+    if hasattr(value, "__array__") or is_rows:
         try:
             array = np.asanyarray(value)
         except ValueError:
             raise InputError(f"{dotted(path)}: its rows must have one length.") from None
         if is_image or (is_table and array.size > 256):
-            return files.hold_array("-".join(str(part) for part in path if part != "file"), array)
+            return files.hold_array(stem, array)
         return array.tolist()
     if isinstance(value, list | tuple | range):
         return [plain(item, files, (*path, index)) for index, item in enumerate(value)]
@@ -76,6 +86,10 @@ def _assign(tree: Any, parts: list[str], value: Any, parent: str, key: str) -> A
     if not parts:
         return copy.deepcopy(value) if isinstance(value, dict | list) else value
     part, rest = parts[0], parts[1:]
+    is_bare_table = parent in _TABLE_KEYS and isinstance(tree, str | list)
+    if is_bare_table and part in ResponseSource.model_fields:
+        source = "file" if isinstance(tree, str) else "rows"
+        tree = {} if part in ("file", "rows") else {source: tree}
     if part.isdecimal() and parent != "aberrations" and not isinstance(tree, list):
         tree = _as_list(tree, parent, key)
     if isinstance(tree, list):
@@ -187,7 +201,7 @@ class Document:
 
         def rename_beside(device: str, value: Any, key: str) -> Any:
             """A device file's response curve goes with it, into the same folder."""
-            if key != "response" or not isinstance(value, str):
+            if key not in ("response", "file") or not isinstance(value, str):
                 return value
             return PureWindowsPath(rename(beside(device, value), key)).name
 

@@ -60,6 +60,14 @@ def _look_up(kind: str, name: str, files: Files) -> DeviceEntry:
     return catalogue(kind)[name.lower()]
 
 
+def _table_keys(table: Any, device: str) -> dict[str, Any]:
+    """A device file's table as keys, with any path made relative to the config."""
+    keys = table if isinstance(table, dict) else {"file": table}
+    if isinstance(keys.get("file"), str):
+        return keys | {"file": beside(device, keys["file"])}
+    return keys
+
+
 class Device(Model):
     """An element whose values can come from a named device. Written keys override them."""
 
@@ -82,6 +90,11 @@ class Device(Model):
                 raise InputError(
                     f"{name}: '{key}' is an unknown key. {nearest(key, cls.model_fields)}"
                 )
-        if isinstance(values.get("response"), str):
-            values["response"] = beside(name, values["response"])
+        if values.get("response") is None:
+            return values | written
+        response = _table_keys(values["response"], name)
+        added = written.get("response", {})
+        # Keys with no table of their own say how to read the device's.
+        if isinstance(added, Mapping) and not added.keys() & {"file", "rows"}:
+            return values | written | {"response": response | dict(added)}
         return values | written
