@@ -13,8 +13,9 @@ from pydantic import BaseModel, ValidationError
 from jtc_sim.experiment.config import FORMAT, Config
 from jtc_sim.optics.response import ResponseSource
 from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import nan_filled
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.files import Files, beside, read_bytes
+from jtc_sim.schema.files import Files, beside, read_bytes, readable
 from jtc_sim.schema.model import KeyPath, dotted, first_problem
 from jtc_sim.schema.outputs import new_file, require_free
 from jtc_sim.schema.tables import labelled_csv
@@ -28,6 +29,7 @@ _FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device", "rows"}
 _SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
     "scene": "file",
     "reference": "file",
+    "mask": "file",
     "levels": "count",
     "method": "name",
     "noise": "kind",
@@ -59,7 +61,7 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
     is_rows = isinstance(value, list | tuple) if is_table else is_image and isinstance(value, list)
     if hasattr(value, "__array__") or is_rows:
         try:
-            array = np.asanyarray(value)
+            array = nan_filled(value) if isinstance(value, list) else np.asanyarray(value)
         except ValueError:
             raise InputError(f"{dotted(path)}: its rows must have one length.") from None
         if is_image or (is_table and array.size > 256):
@@ -187,7 +189,7 @@ class Document:
             if key not in _FILE_KEYS or not isinstance(value, str) or value not in self.files.held:
                 return value
             if value not in names:
-                name = PureWindowsPath(value).name  # splits at / and at \
+                name = readable(PureWindowsPath(value).name)  # splits at / and at \
                 while f"{prefix}{name}".casefold() in map(str.casefold, held):
                     name = f"{len(held)}-{name}"
                 names[value] = f"{prefix}{name}"

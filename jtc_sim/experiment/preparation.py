@@ -65,7 +65,7 @@ class Workspace:
 
     def inputs(self, config: Config, files: Files) -> Inputs:
         def key() -> object:
-            names = config.scene.file, config.reference.file, config.reference.mask
+            names = config.scene.file, config.reference.file, config.reference.mask_source.file
             data = [files.held.get(name) for name in names if name]
             return config.scene, config.reference, config.true_position, data
 

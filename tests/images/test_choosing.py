@@ -122,6 +122,25 @@ def test_frames_whose_names_are_not_utf8(cli):
     assert "caf%E9.txt: damaged" in cli("tonemap", f"in/{LATIN}.txt", "x.png").err
 
 
+@any_bytes_in_names
+def test_a_run_on_a_name_that_is_not_utf8(cli):
+    Image.fromarray(SCENE).save(f"{LATIN}.png")
+    np.save(f"{LATIN}.npy", CHIP)
+    ran = cli("run", "--scene", f"{LATIN}.png", "--reference", f"{LATIN}.npy", "--out", "out")
+    assert ran.status == 0 and Path("out/inputs/caf%E9.png").exists()
+    assert Experiment.from_yaml("out/config.yaml").run().peak == Result.load("out").peak
+
+
+def test_a_mask_is_named_by_set_and_read_again_when_its_file_differs(tmp_path):
+    workspace, path = Workspace(), tmp_path / "masks.npz"
+    for mask in (MASK, ~MASK):
+        np.savez(path, wanted=mask, other=mask)
+        experiment = Experiment(scene=SCENE, reference={"file": CHIP, "mask": path})
+        named = experiment.with_values({"reference.mask.name": "wanted"})
+        named.setup()  # holds the file
+        assert named.run(workspace=workspace).peak.value == pytest.approx(mask.sum())
+
+
 def test_the_lab_takes_the_likeliest_reading_and_says_so():
     stream = io.BytesIO()
     np.savez(stream, chip=CHIP, film=FILM.T)

@@ -53,6 +53,7 @@ def test_fringes_are_found_past_masked_stripes():
         find_fringes(np.ma.masked_all((9, 9)))
 
 
-def test_correlate_counts_only_unmasked_pixels():
-    peak = correlate(FRAME, MASKED[5:15, 20:35]).peak
+@pytest.mark.parametrize("given_as", [np.ma.asarray, list])
+def test_correlate_counts_only_unmasked_pixels(given_as):
+    peak = correlate(FRAME, given_as(MASKED[5:15, 20:35])).peak
     assert (peak.row, peak.col, peak.value) == (5, 20, pytest.approx(100))
