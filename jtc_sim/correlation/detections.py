@@ -18,6 +18,7 @@ from jtc_sim.schema.quantities import Number
 
 _HIGHEST = 0.05  # the share of the placements among which a target is sought
 _LOOKED_AT = 50_000  # placements, to find that share
+_LOW_PEAK = 1.3  # times the threshold, for a peak under half the highest: most are sidelobes
 _NEAR_EDGES = 1  # placements
 _BEYOND_EDGES = 6.0  # times the threshold: sharper than any peak that aligned edges make
 _SLACK = 0.4  # of the way from a perfect score down to the best rival's
@@ -126,7 +127,8 @@ class Search(Model):
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
         sharp = sharpness(plane, rows, cols, scale)
-        passed = sharp > threshold
+        is_low = plane[rows, cols] < plane[rows[0], cols[0]] / 2
+        passed = sharp > np.where(is_low, _LOW_PEAK, 1) * threshold
         if second_look is not None:
             doubted = passed & (sharp < _BEYOND_EDGES * threshold)
             doubted &= self._edges_align(shape, rows, cols, reference_shape)

@@ -6,10 +6,13 @@ from jtc_sim.correlation.neighbours import DIRECTIONS, STEP
 from jtc_sim.correlation.scoring import Scale
 from jtc_sim.schema.arrays import Array
 
+_PEAK = 5  # placements to each side that a peak itself makes rough
 _NEIGHBOURHOOD = 16  # placements to each side in which roughness is measured
 _COUNT_DEVIATION = 1.25  # a Gaussian's σ over its mean deviation
 _OTHER_DEVIATION = 2.1  # other scores have longer tails, and no floor of a few counts
-_LEAST_COUNTS = 3.5
+# The least σ of a count: a photograph's small details line up by chance on a smooth plane too.
+_LEAST_COUNTS = 4.0
+_LEAST_SHARE = 0.002  # of a perfect score
 _PRIOR_PLACEMENTS = 40  # the weight of what is assumed, against the placements that are seen
 
 
@@ -33,7 +36,7 @@ def _roughness(prominence: Array, rows: Array, cols: Array) -> tuple[Array, Arra
     The place's own peak is left out. The number of placements that remain comes second.
     """
     (own, own_count), *wider = _box_sums(
-        np.abs(prominence), rows, cols, STEP + 2, _NEIGHBOURHOOD, max(prominence.shape)
+        np.abs(prominence), rows, cols, _PEAK, _NEIGHBOURHOOD, max(prominence.shape)
     )
     means = [(total - own) / np.maximum(count - own_count, 1) for total, count in wider]
     return np.maximum(*means), prominence.size - own_count
@@ -64,7 +67,8 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
             measured, floor = (_OTHER_DEVIATION * roughness) ** 2, rounding**2
             assumed = (np.abs(scores - height) / 2 + np.abs(scores) / 10) ** 2
         else:
-            measured, floor = (_COUNT_DEVIATION * roughness) ** 2, (_LEAST_COUNTS * scale.unit) ** 2
+            measured = (_COUNT_DEVIATION * roughness) ** 2
+            floor = max(_LEAST_COUNTS * scale.unit, _LEAST_SHARE * (scale.perfect or 0)) ** 2
             assumed = scale.unit * np.abs(scores)
         doubt = 1 / (1 + (seen / _PRIOR_PLACEMENTS) ** 2)
         sigma = np.sqrt((1 - doubt) * measured + doubt * assumed + floor)
