@@ -100,6 +100,9 @@ def segment(
     saturation: Annotated[
         float | None, typer.Option(help="The value at which pixels are saturated.")
     ] = None,
+    flatten: Annotated[
+        bool, typer.Option(help="Take out vignetting and other smooth shading first.")
+    ] = True,
     min_area: Annotated[
         int, typer.Option(min=1, help="The smallest region to list, in pixels.")
     ] = 1,
@@ -111,7 +114,7 @@ def segment(
     from jtc_sim.studies.frames import segment_files
 
     with progress_bar("Frames") as progress:
-        frames, areas = segment_files(
+        found = segment_files(
             source,
             out,
             choice=Choice(name, axes.value if axes else None),
@@ -123,9 +126,17 @@ def segment(
             tau=tau,
             outliers=outliers.value,
             saturation=saturation,
+            flatten=flatten,
             estimator=estimator.value,
             rng=seed,
         )
-    largest = f", the largest of {max(areas):,} pixel(s)" if areas else ""
-    print(f"Found {len(areas)} region(s) in {frames} frame(s){largest}; saved in {out}")
+    largest = f", the largest of {max(found.areas):,} pixel(s)" if found.areas else ""
+    print(f"Found {len(found.areas)} region(s) in {found.frames} frame(s){largest}; saved in {out}")
+    if found.saturated:
+        print(
+            f"{found.saturated:,} saturated pixel(s) were taken for glare, and are in no region. "
+            "If they are the target, give a --saturation above their value."
+        )
+    if found.telemetry:
+        print(f"{found.telemetry:,} pixel(s) in lines at the edge were taken for telemetry.")
     _name_left_out(source)

@@ -85,6 +85,8 @@ class Segment(Model):
     """Gaussians in the background's model."""
     outliers: Annotated[Side, AnyCase] = "high"
     """The side on which outliers are left out of the fit; a cold target needs `both`."""
+    flatten: bool = True
+    """Take out vignetting and other smooth shading first."""
 
 
 def _switch(value: Any) -> Any:

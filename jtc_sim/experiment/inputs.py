@@ -107,14 +107,13 @@ def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
 
 
 def _segmented(frame: Picture, settings: Segment, crop: Crop | None) -> tuple[Picture, Crop]:
-    found = robust.segment(
-        frame.with_nan(), k=settings.k, groups=settings.groups, outliers=settings.outliers
-    )
+    found = robust.segment(frame.with_nan(), **dict(settings))
     regions = found.regions(_SMALLEST_REGION)
     if not regions:
         raise InputError(
             f"reference.segment: nothing of {_SMALLEST_REGION} or more pixels stands out from the "
-            "background. Lower k, set outliers to both for a cold target, or give a mask file."
+            "background, saturated pixels apart. Lower k, set outliers to both for a cold target, "
+            "or give a mask file."
         )
     if crop is not None:
         return frame.restricted(found.mask), crop

@@ -118,16 +118,19 @@ def _places(count: int, size: int, rng: Seed) -> Array:
 _seeded_places = functools.lru_cache(maxsize=2)(_places)
 
 
-def draw_sample(image: Array, size: int, rng: Seed) -> Array:
-    """Finite pixel values, as floats in random order: `size` of them, or all if there are fewer."""
+def draw_places(pixels: Array, size: int, rng: Seed) -> Array:
+    """Indices of finite values, in random order: `size` of them, or all if there are fewer."""
     if size < 1:
         raise InputError(f"samples must be at least 1, not {size}.")
-    pixels = image.ravel()
     if pixels.size > size:
-        places = _seeded_places if isinstance(rng, int) else _places
-        sample = pixels.take(places(pixels.size, size, rng)).astype(float)
-        if pixels.dtype.kind != "f" or np.isfinite(sample).all():
-            return sample
-    pixels = pixels[np.isfinite(pixels)]
-    generator = np.random.default_rng(rng)
-    return generator.choice(pixels, min(size, pixels.size), replace=False).astype(float)
+        places = (_seeded_places if isinstance(rng, int) else _places)(pixels.size, size, rng)
+        if pixels.dtype.kind != "f" or np.isfinite(pixels.take(places)).all():
+            return places
+    finite = np.flatnonzero(np.isfinite(pixels))
+    return np.random.default_rng(rng).choice(finite, min(size, finite.size), replace=False)
+
+
+def draw_sample(image: Array, size: int, rng: Seed) -> Array:
+    """The values at `draw_places`, as floats."""
+    pixels = image.ravel()
+    return np.asarray(pixels.take(draw_places(pixels, size, rng)), float)

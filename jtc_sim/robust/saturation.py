@@ -32,8 +32,8 @@ def saturated(frame: Array) -> Array:
     count = np.count_nonzero(at_top)
     # A maximum that is most of the frame is its background.
     if 1 < count < frame.size / 2 and np.isfinite(top):
-        is_shared = count > _SHARED_MAXIMUM * frame.size and _below_maximum(frame, top).size
-        if is_shared or _is_full_scale(float(top)):
+        is_likely = count > _SHARED_MAXIMUM * frame.size or _is_full_scale(float(top))
+        if is_likely and (top == 65535 or _below_maximum(frame, top).size):
             return np.asarray(at_top)
     return np.zeros(frame.shape, bool)
 

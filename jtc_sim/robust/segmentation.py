@@ -6,15 +6,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jtc_sim.robust.medians import SAMPLE_SIZE, Estimator, Seed, draw_sample, location_and_scale
-from jtc_sim.schema.arrays import Array
+from jtc_sim.robust import flattening
+from jtc_sim.robust.medians import SAMPLE_SIZE, Estimator, Seed, draw_places, location_and_scale
+from jtc_sim.robust.saturation import saturated as find_saturated
+from jtc_sim.schema.arrays import Array, nan_filled, shape_of
 from jtc_sim.schema.errors import InputError
 
 Side = Literal["high", "low", "both", "none"]
 
 _OUTLIER_SIGMAS = 5.0
-_SHARED_MAXIMUM = 0.001  # a maximum that more of the frame shares is taken as saturation
-_TABLE_SIZE = 1 << 16
+_NARROWER = 1.25  # what flattening must gain, to be worth a model with 15 more terms
+_TELEMETRY_LINES = 4  # the most that cameras add at one edge
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,13 @@ class Region:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """`mask` holds the anomalies; saturated pixels are in `saturated` and never in `mask`."""
+    """`mask` holds the anomalies, and never a pixel that is `saturated` or `telemetry`."""
 
     image: Array
     mask: Array
     saturated: Array
     mixture: Mixture | None
+    telemetry: Array
 
     def labels(self) -> Array:
         from scipy import ndimage
@@ -101,24 +104,41 @@ def _fit(sample: Array, groups: int, estimator: Estimator, rng: np.random.Genera
     )
 
 
-def _saturated(frame: Array, saturation: float | None) -> Array:
-    if saturation is not None:
-        return frame >= saturation
-    at_top = frame == np.fmax.reduce(frame, axis=None)
-    count = np.count_nonzero(at_top)
-    # A maximum that is most of the frame is its background.
-    is_shared = max(1, _SHARED_MAXIMUM * frame.size) < count < frame.size / 2
-    return np.asarray(at_top & is_shared)
+def _background(
+    sample: Array, groups: int, outliers: Side, estimator: Estimator, rng: np.random.Generator
+) -> tuple[Mixture, Array]:
+    """The mixture, and the log density of the samples that it was fitted to."""
+    centre, sigma = location_and_scale(sample, estimator=estimator, rng=rng)
+    if outliers in ("high", "both"):
+        sample = sample[sample <= centre + _OUTLIER_SIGMAS * sigma]
+    if outliers in ("low", "both"):
+        sample = sample[sample >= centre - _OUTLIER_SIGMAS * sigma]
+    mixture = _fit(sample, groups, estimator, rng)
+    return mixture, mixture.log_density(sample)
 
 
 def _below(frame: Array, mixture: Mixture, log_threshold: float) -> Array:
-    """Where the density is under the threshold; through a table if the values are few."""
-    if frame.dtype.kind in "iu" and int(frame.max()) - int(frame.min()) < _TABLE_SIZE:
-        low = int(frame.min())
-        table = mixture.log_density(np.arange(low, int(frame.max()) + 1.0)) < log_threshold
-        return np.asarray(table[frame.astype(np.intp) - low])
-    with np.errstate(invalid="ignore", over="ignore"):
-        return (mixture.log_density(frame.astype(float)) < log_threshold) & np.isfinite(frame)
+    """Where the density is under the threshold, judged between the values where it crosses it."""
+    reach = np.sqrt(2 * max(float(mixture.log_density(mixture.means).max()) - log_threshold, 0)) + 3
+    grid = np.unique(mixture.means + np.outer(np.linspace(-reach, reach, 1000), mixture.sigmas))
+    excess = mixture.log_density(grid) - log_threshold
+    (at,) = np.nonzero(np.diff(excess >= 0))
+    crossings = grid[at] + np.diff(grid)[at] * excess[at] / (excess[at] - excess[at + 1])
+    below = np.isfinite(frame)
+    for low, high in crossings.reshape(-1, 2).tolist():
+        below &= (frame < low) | (frame > high)
+    return np.asarray(below)
+
+
+def _telemetry(odd: Array) -> Array:
+    """A few whole lines at an edge that are mostly unlike the picture: the camera's own data."""
+    lines = np.zeros(odd.shape, bool)
+    for turns in range(4 if min(odd.shape) > 4 * _TELEMETRY_LINES else 0):
+        shares = np.rot90(odd, turns)[: _TELEMETRY_LINES + 1].mean(axis=1)
+        count = int(np.argmin(shares > 0.5))
+        if shares[count] < 0.25:  # it ends abruptly, as a horizon does not
+            np.rot90(lines, turns)[:count] = True
+    return lines
 
 
 def segment(
@@ -129,18 +149,20 @@ def segment(
     tau: float | None = None,
     outliers: Side = "high",
     saturation: float | None = None,
+    flatten: bool = True,
     samples: int = SAMPLE_SIZE,
     estimator: Estimator = "exact",
     rng: Seed = 0,
 ) -> Segmentation:
     """Flag pixels with log p(b) < median(log p(sample)) − k²/2, or with p(b) < `tau`.
 
+    With `flatten`, b is the frame minus a smooth surface, if that clearly narrows the background.
     Samples more than 5σ̂ from the median on the side `outliers` are left out of the fit.
-    Pixels at or above `saturation` (by default the maximum, if over 0.1% of the frame shares
-    it) are reported apart. The exact median is the default: on a sample this small it is as
-    quick as the median of medians, and steadier.
+    Pixels at or above `saturation` (by default the maximum, if it looks clipped) are reported
+    apart. The exact median is the default: on a sample this small it is as quick as the median
+    of medians, and steadier.
     """
-    frame = np.asarray(image)
+    frame = nan_filled(image)
     frame = frame.astype(np.uint8) if frame.dtype == bool else frame
     if frame.ndim != 2 or frame.size == 0:
         raise InputError(f"segment needs a 2-D image, not an array of shape {frame.shape}.")
@@ -149,21 +171,28 @@ def segment(
     if outliers not in ("high", "low", "both", "none"):
         raise InputError(f"outliers must be high, low, both or none, not {outliers!r}.")
     generator = np.random.default_rng(rng)
-    saturated = _saturated(frame, saturation)
-    sample = draw_sample(frame, samples, generator)
-    if outliers in ("high", "both") and saturated.any():
-        sample = sample[sample < frame[saturated].min()]
-    if sample.size == 0:
-        return Segmentation(frame, np.zeros(frame.shape, bool), saturated, None)
+    saturated = find_saturated(frame) if saturation is None else frame >= saturation
+    places = draw_places(frame.ravel(), samples, generator)
+    if outliers in ("high", "both"):
+        places = places[~saturated.ravel()[places]]
+    if places.size == 0:
+        nothing = np.zeros(frame.shape, bool)
+        return Segmentation(frame, nothing, saturated, None, nothing)
+    sample = frame.ravel()[places].astype(float)
     steps = np.diff(np.unique(sample))
     # Ties give empty groups and MAD = 0, so dither by the data's own step, whatever the gain.
     step = steps.min() if steps.size > 8 else float(frame.dtype.kind in "iu")
-    sample = sample + step * generator.uniform(-0.5, 0.5, sample.size)
-    centre, sigma = location_and_scale(sample, estimator=estimator, rng=generator)
-    if outliers in ("high", "both"):
-        sample = sample[sample <= centre + _OUTLIER_SIGMAS * sigma]
-    if outliers in ("low", "both"):
-        sample = sample[sample >= centre - _OUTLIER_SIGMAS * sigma]
-    mixture = _fit(sample, groups, estimator, generator)
-    threshold = np.log(tau) if tau else np.median(mixture.log_density(sample)) - k**2 / 2
-    return Segmentation(frame, _below(frame, mixture, threshold) & ~saturated, saturated, mixture)
+    sample += step * generator.uniform(-0.5, 0.5, sample.size)
+    mixture, densities = _background(sample, groups, outliers, estimator, generator)
+    judged = frame
+    if flatten and steps.size > 8 and sample.size >= flattening.LEAST_SAMPLES:
+        rows, cols = np.unravel_index(places, frame.shape)
+        surface = flattening.fit_surface(shape_of(frame), rows, cols, sample)
+        flat = _background(sample - surface.at(rows, cols), groups, outliers, estimator, generator)
+        # A sharp horizon is better left to the mixture than smeared by the surface.
+        if np.median(flat[1]) > np.median(densities) + np.log(_NARROWER):
+            mixture, densities = flat
+            judged = frame - surface.values(np.result_type(frame, np.float32))
+    odd = _below(judged, mixture, np.log(tau) if tau else np.median(densities) - k**2 / 2)
+    telemetry = _telemetry(odd | saturated)
+    return Segmentation(frame, odd & ~saturated & ~telemetry, saturated, mixture, telemetry)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import astuple, fields
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,16 @@ def tonemap_files(
     return count
 
 
+@dataclass(frozen=True)
+class Segmented:
+    """The regions' areas, and the pixels that were set apart, over all the frames."""
+
+    frames: int
+    areas: list[int]
+    saturated: int
+    telemetry: int
+
+
 def segment_files(
     source: Path,
     out: Path,
@@ -91,11 +101,12 @@ def segment_files(
     force: bool = False,
     progress: Progress | None = None,
     **options: Any,
-) -> tuple[int, list[int]]:
-    """Write masks, overlays and a table of regions; return the frame count and regions' areas."""
+) -> Segmented:
+    """Write masks, overlays and a table of regions."""
     count, frames = _frames(source, out, choice, progress)
     parts = "mask.png", "saturated.png", "overlay.png", "regions.csv"
     rows: list[tuple[Any, ...]] = []
+    saturated = telemetry = 0
     with contextlib.ExitStack() as stack:
         named: dict[str, Path] = {}
         if _is_image_name(out, count, _LOSSLESS):  # the mask goes there, and the rest beside it
@@ -114,6 +125,8 @@ def segment_files(
             folder = stack.enter_context(new_folder(out, parts[3], force=force))
         for name, frame in frames:
             found = robust.segment(frame, **options)
+            saturated += int(np.count_nonzero(found.saturated))
+            telemetry += int(np.count_nonzero(found.telemetry))
             regions = found.regions(min_area)
             rows += [(name, *astuple(region)) for region in regions]
             pictures = (
@@ -126,4 +139,5 @@ def segment_files(
                     named.get(part) or folder / (f"{name}-{part}" if count > 1 else part), picture
                 )
         write_csv(named.get(parts[3]) or folder / parts[3], _REGION_HEADINGS, rows)
-    return count, [row[_REGION_HEADINGS.index("area")] for row in rows]
+    areas = [row[_REGION_HEADINGS.index("area")] for row in rows]
+    return Segmented(count, areas, saturated, telemetry)

@@ -175,7 +175,7 @@ def _study_figures(table: pd.DataFrame, speeds: pd.DataFrame, replications: int)
 
 
 def _segmented(scene: ThermalScene, title: str, **options: object) -> tuple[str, Array]:
-    found = robust.segment(scene.frame, estimator="median-of-medians", **options)  # type: ignore[arg-type]
+    found = robust.segment(scene.frame, estimator="median-of-medians", flatten=False, **options)  # type: ignore[arg-type]
     visible = scene.vessel & ~scene.saturated
     overlap = (found.mask & visible).sum() / (found.mask | visible).sum()
     return f"{title}: IoU {overlap:.2f}", overlay(found, found.regions())
