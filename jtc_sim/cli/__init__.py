@@ -1,6 +1,7 @@
 """The jtc-sim command. Commands import what they need when run, so that --help is quick."""
 
 import io
+import os
 import sys
 
 import typer
@@ -56,9 +57,21 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot otherwise take µ or σ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="jtc-sim")
+        try:
+            app(arguments, prog_name="jtc-sim")
+        finally:
+            sys.stdout.flush()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:  # most often the printed output, on a full disk
+        if not isinstance(error, BrokenPipeError):
+            print(
+                f"Error: {error.filename or 'the output'}: {error.strerror or error}.",
+                file=sys.stderr,
+            )
+        if sys.stdout is sys.__stdout__:  # or Python would fail to flush it again on leaving
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         sys.exit(2)
     except MemoryError:
         print(

@@ -100,11 +100,11 @@ def design(
     force: Force = False,
 ) -> None:
     """Choose focal lengths, layout and exposure. Status 1 if no bench can work."""
-    from jtc_sim.schema.outputs import require_free
+    from jtc_sim.schema.outputs import require_free_file
     from jtc_sim.studies.design import design as choose
 
     experiment = configured(config, settings)
-    require_free(out, force=force)
+    require_free_file(out, force=force)
     with progress_bar("Simulating candidates") as progress:
         chosen = choose(experiment, progress=progress)
     if len(chosen.candidates):
@@ -128,7 +128,7 @@ def budget(
     from jtc_sim.studies import budget as study
 
     experiment = configured(config, settings)
-    require_free(out, force=force, marker=study.MARKER)
+    require_free(out, "budget", force=force)
     with progress_bar("Simulating") as progress:
         result = study.budget(experiment, trials=trials, progress=progress)
     result.save(out, force=force)
@@ -169,12 +169,11 @@ def replay(
     force: Force = False,
 ) -> None:
     """Run measured camera frames through the rest of the correlator."""
-    from jtc_sim.experiment.result import MARKER
     from jtc_sim.schema.outputs import require_free
     from jtc_sim.studies.replay import replay as run
 
     experiment = configured(config, settings)
-    require_free(out, force=force, marker=MARKER)
+    require_free(out, "replay", force=force)
     replayed = run(experiment, frames, dark=dark, calibration=calibration)
     replayed.save(out, force=force)
     print(replayed.result.to_json() if as_json else f"{replayed.summary()}\nSaved in {out}")

@@ -1,6 +1,6 @@
 """run, init, schema and lab."""
 
-import itertools
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -9,13 +9,9 @@ from typing import Annotated
 import typer
 
 from jtc_sim.cli.common import AsJson, Force, Settings, configured, print_table, progress_bar
+from jtc_sim.schema.errors import InputError, import_extra
 
 OptionalConfig = Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="A YAML config.")]
-
-
-def _unused_folder() -> Path:
-    folders = (Path("results") / f"run-{number:03d}" for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def run(
@@ -35,9 +31,8 @@ def run(
     """Run one correlation; with no arguments, the demonstration."""
     from jtc_sim.experiment.document import Document
     from jtc_sim.experiment.examples import example
-    from jtc_sim.experiment.result import MARKER
     from jtc_sim.schema.files import Files
-    from jtc_sim.schema.outputs import require_free
+    from jtc_sim.schema.outputs import numbered_folder, require_free
 
     given = {"scene": scene, "reference": reference}
     changes = {key: str(path.absolute() if config else path) for key, path in given.items() if path}
@@ -46,11 +41,11 @@ def run(
         config or (Document({}, Files(Path())) if own_scene else example("demo")), settings, changes
     )
     if out is not None:
-        require_free(out, force=force, marker=MARKER)
+        require_free(out, "run", force=force)
     with progress_bar("Simulating") as progress:
         result = experiment.run(progress=progress)
-    out = out or _unused_folder()
-    result.save(out, force=force, animate=animate)
+    with contextlib.nullcontext(out) if out else numbered_folder(Path("results"), "run") as out:
+        result.save(out, force=force, animate=animate)
     if as_json:
         print(result.to_json())
     else:
@@ -69,7 +64,9 @@ def init(
 ) -> None:
     """Print a commented example config."""
     from jtc_sim.experiment.examples import example_text, examples
-    from jtc_sim.schema.outputs import new_file
+    from jtc_sim.schema.files import read_bytes
+    from jtc_sim.schema.limits import IMAGE_BYTES
+    from jtc_sim.schema.outputs import replacing, require_free_file
 
     if show_all:
         first_lines = ((key, example_text(key).decode().splitlines()[0]) for key in examples())
@@ -79,7 +76,13 @@ def init(
     elif out is None:
         print(example_text(name).decode(), end="")
     else:
-        with new_file(out, force=force) as scratch:
+        require_free_file(out, force=force)
+        if out.exists() and read_bytes(out, IMAGE_BYTES) not in map(example_text, examples()):
+            raise InputError(
+                f"{out} is not an example as `init` wrote it, so it is not replaced. "
+                "Move or delete it, or give another name."
+            )
+        with replacing(out) as scratch:
             scratch.write_bytes(example_text(name))
         print(f"Wrote {out}")
 
@@ -99,8 +102,6 @@ def lab(
     ] = False,
 ) -> None:
     """Open a live bench in the browser."""
-    from jtc_sim.schema.errors import import_extra
-
     import_extra("bokeh", "lab", "The lab")
     from jtc_sim.lab.server import serve
 

@@ -17,7 +17,7 @@ from jtc_sim.schema.arrays import nan_filled
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files, beside, read_bytes, readable
 from jtc_sim.schema.model import KeyPath, dotted, first_problem
-from jtc_sim.schema.outputs import new_file, require_free
+from jtc_sim.schema.outputs import new_files
 from jtc_sim.schema.tables import labelled_csv
 from jtc_sim.schema.yaml_text import dump_yaml, line_of, load_yaml
 
@@ -210,12 +210,20 @@ class Document:
         written = {"format": FORMAT} | map_leaves(self.written, rename)
         return Document(written, Files(None, held))
 
-    def save(self, path: Path, *, force: bool = False) -> None:
-        """Write the config, and beside it every file that it holds."""
-        contents = {path.parent / name: data for name, data in self.files.held.items()}
-        contents[path] = dump_yaml(self.written).encode()
-        for target in contents:
-            require_free(target, force=force)
-        for target, data in contents.items():
-            with new_file(target, force=force) as scratch:
+    def contents(self, name: str = "config.yaml") -> dict[str, bytes]:
+        """The config, and every file that it holds, by relative path."""
+        return {name: dump_yaml(self.written).encode()} | self.files.held
+
+    def write(self, folder: Path) -> None:
+        """Into a folder that is being made."""
+        for name, data in self.contents().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+
+    def save(self, path: Path, *, force: bool = False, command: str = "save") -> None:
+        contents = self.contents(path.name)
+        with new_files(
+            [path.parent / name for name in contents], command, force=force
+        ) as scratches:
+            for scratch, data in zip(scratches, contents.values(), strict=True):
                 scratch.write_bytes(data)

@@ -16,7 +16,6 @@ from jtc_sim.optics.simulation import OpticalRun
 from jtc_sim.schema.arrays import Array, Plane
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
-from jtc_sim.schema.yaml_text import dump_yaml
 
 Edit = Callable[[Experiment], tuple[Experiment, str]]
 """Gives the changed experiment, and anything to tell the visitor."""
@@ -156,8 +155,7 @@ class Session:
         # A browser renames a second file of the same name, so inputs are named by their content.
         document = self._experiment.document
         digest = hashlib.sha256(repr(document.files.hashes()).encode()).hexdigest()
-        document = document.portable(f"lab-{digest[:8]}-")
-        return {"lab.yaml": dump_yaml(document.written).encode()} | document.files.held
+        return document.portable(f"lab-{digest[:8]}-").contents("lab.yaml")
 
     def _figure(self) -> dict[str, bytes]:
         stream = io.BytesIO()

@@ -25,7 +25,6 @@ from jtc_sim.schema.outputs import new_folder
 from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.threads import Progress
 
-MARKER = "budget.csv"
 _SENSOR_FAULTS = ("saturation", "bits", "shot_noise", "read_noise", "dark_current", "dsnu")
 _NOT_FAULTS = {"linearise", "phase_depth", "gain", "black_level", "quantum_efficiency"}
 _CAMERA_GROUPED = {"fill_factor", "bits", "full_well"}
@@ -117,13 +116,13 @@ class Budget:
         return "\n".join(lines + [f"  {line}" for line in self.tolerance_lines()])
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
-        with new_folder(Path(folder), MARKER, force=force) as scratch:
-            self.experiment.document.portable().save(scratch / "config.yaml")
+        with new_folder(Path(folder), "budget", force=force) as scratch:
+            self.experiment.document.portable().write(scratch)
             budget_chart(self.imperfections, self.discrimination, self.tolerance_lines()).savefig(
                 scratch / "budget.png"
             )
             self.tolerances.to_csv(scratch / "tolerances.csv", index=False)
-            self.imperfections.to_csv(scratch / MARKER, index=False)
+            self.imperfections.to_csv(scratch / "budget.csv", index=False)
 
 
 def _kept_discrimination(outcome: Outcome) -> float:

@@ -73,7 +73,9 @@ class Design:
         if self.experiment is None:
             raise InputError(self.summary())
         path = Path(path)
-        self.experiment.document.portable(f"{path.stem}-inputs/").save(path, force=force)
+        self.experiment.document.portable(f"{path.stem}-inputs/").save(
+            path, force=force, command="design"
+        )
 
 
 def _failed(check: Check) -> list[Rule]:

@@ -10,7 +10,7 @@ import numpy as np
 from jtc_sim.experiment import Experiment
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.experiment import as_experiment
-from jtc_sim.experiment.report import json_safe
+from jtc_sim.experiment.report import json_safe, versions
 from jtc_sim.images.writing import write_image
 from jtc_sim.optics import Bench, SpatialLightModulator
 from jtc_sim.optics.arm import Arm
@@ -123,7 +123,7 @@ def export(
 ) -> dict[str, Any]:
     """Write slm/, camera/, alignment/ and the second SLM's frame; return manifest.json's data."""
     experiment, out = as_experiment(experiment), Path(out)
-    require_free(out, force=force, marker=MARKER)
+    require_free(out, "export", force=force)
     outcome = experiment.evaluate()
     if (run := outcome.run) is None:
         raise InputError("method: a digital baseline has no light to export. Choose another.")
@@ -136,7 +136,7 @@ def export(
             "The frames do not correct the SLM's response. Set bench.slm.linearise: "
             "true if they should."
         )
-    with new_folder(out, MARKER, force=force) as folder:
+    with new_folder(out, "export", force=force) as folder:
         for part in ("slm", "camera", "alignment/slm", "alignment/camera"):
             (folder / part).mkdir(parents=True)
         frames, shown = [], 0
@@ -177,8 +177,9 @@ def export(
                 "second_slm": write_second_slm(folder, run),
                 "alignment": list(_alignment(folder, bench, streams, signed)),
                 "warnings": warnings,
+                "versions": versions(),
             }
         )
-        experiment.document.portable().save(folder / "config.yaml")
+        experiment.document.portable().write(folder)
         (folder / MARKER).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
     return dict(manifest)

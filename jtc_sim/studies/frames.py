@@ -15,7 +15,7 @@ from jtc_sim.images.writing import write_image, write_pages
 from jtc_sim.plots.overlay import overlay
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.outputs import new_file, new_folder, require_free
+from jtc_sim.schema.outputs import new_files, new_folder
 from jtc_sim.schema.tables import write_csv
 from jtc_sim.schema.threads import Progress
 
@@ -69,10 +69,10 @@ def tonemap_files(
     count, frames = _frames(source, out, choice, progress)
     if _is_image_name(out, count, (*_LOSSLESS, ".jpg", ".jpeg"), _TIFF):
         pages = (robust.tonemap(frame, **options) for _, frame in frames)
-        with new_file(out, force=force) as scratch:
+        with new_files([out], "tonemap", force=force) as (scratch,):
             write_pages(scratch, pages, count) if count > 1 else write_image(scratch, next(pages))
         return count
-    with new_folder(out, "limits.csv", force=force) as scratch:
+    with new_folder(out, "tonemap", force=force) as scratch:
         rows = []
         for name, frame in frames:
             limits = robust.robust_limits(frame, **options)
@@ -110,19 +110,12 @@ def segment_files(
     with contextlib.ExitStack() as stack:
         named: dict[str, Path] = {}
         if _is_image_name(out, count, _LOSSLESS):  # the mask goes there, and the rest beside it
-            targets = {
-                part: out if part == parts[0] else out.with_name(f"{out.stem}-{part}")
-                for part in parts
-            }
-            for target in targets.values():
-                require_free(target, force=force)
-            named = {
-                part: stack.enter_context(new_file(target, force=force))
-                for part, target in targets.items()
-            }
+            targets = [out, *(out.with_name(f"{out.stem}-{part}") for part in parts[1:])]
+            scratches = stack.enter_context(new_files(targets, "segment", force=force))
+            named = dict(zip(parts, scratches, strict=True))
             folder = out.parent
         else:
-            folder = stack.enter_context(new_folder(out, parts[3], force=force))
+            folder = stack.enter_context(new_folder(out, "segment", force=force))
         for name, frame in frames:
             found = robust.segment(frame, **options)
             saturated += int(np.count_nonzero(found.saturated))

@@ -228,7 +228,7 @@ def reproduce_palm(
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Write the figures and tables; return the position estimates' spread against sample size."""
-    with new_folder(Path(out), "monte_carlo.csv", force=force) as folder:
+    with new_folder(Path(out), "reproduce palm", force=force) as folder:
         table, speeds = monte_carlo(replications, progress), timings()
         for number, figure in enumerate(
             [*_study_figures(table, speeds, replications), *_image_figures()], 1
