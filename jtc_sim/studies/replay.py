@@ -13,10 +13,10 @@ from jtc_sim.experiment import Experiment, Result
 from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.experiment.outcome import judge
 from jtc_sim.experiment.report import json_safe
-from jtc_sim.experiment.result import MARKER
 from jtc_sim.images.reading import Stack
 from jtc_sim.optics import Grid
 from jtc_sim.optics.backend import Tensor
+from jtc_sim.optics.bench import Metering
 from jtc_sim.optics.calibration import Calibration, alignment_separations, calibrate
 from jtc_sim.optics.geometry import Geometry
 from jtc_sim.optics.simulation import OpticalRun
@@ -25,7 +25,9 @@ from jtc_sim.schema.arrays import Array, Shape, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.outputs import new_folder
 from jtc_sim.schema.quantities import with_unit
+from jtc_sim.schema.streams import Streams
 from jtc_sim.studies.export import write_second_slm
+from jtc_sim.studies.frame_fit import FrameFit
 
 
 def _listed(names: list[str]) -> str:
@@ -156,7 +158,7 @@ class Replay:
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """A result folder, with the second SLM's frame and comparison.png."""
-        with new_folder(Path(folder), MARKER, force=force) as scratch:
+        with new_folder(Path(folder), "replay", force=force) as scratch:
             self.result.report["replay"]["second_slm"] = write_second_slm(scratch, self.run)
             spectra = {"Measured": _summed(self.run), "Predicted": _summed(self.predicted)}
             planes = {
@@ -201,10 +203,15 @@ def replay(
     bench, streams = outcome.run.bench, outcome.setup.streams
     if fit is not None:
         matrix = (bench.geometry.camera.steps / np.array(bench.arm.order)[:, None]).T
-    saturated = []
+    saturated, frame_fit = [], FrameFit(shape, check.exposures)
+    expected = bench.frames(outcome.run.plan, Metering(outcome.run.first_pass.seconds), Streams(1))
 
     def measured() -> Iterator[Tensor]:
-        for frame in _frames(frames, shape):
+        for frame, (_, prediction) in zip(_frames(frames, shape), expected, strict=True):
+            frame_fit.add(
+                frame / divisor - offset - camera.black_level,
+                bench.backend.host(prediction) - camera.black_level,
+            )
             raw = bench.backend.array(frame / divisor)  # a dark frame would hide its full scale
             saturated.append(bench.sensor.saturated_and_empty(raw)[0])
             yield raw - bench.backend.array(offset)
@@ -218,12 +225,18 @@ def replay(
         )
         for sums in (replace(first, saturated=float(np.mean(saturated))), outcome.run.first_pass)
     )
-    result = Result.of(
-        judge(outcome.setup, outcome.scoring, run, simulator=None), experiment.document
-    )
+    setup = outcome.setup
+    if misfits := frame_fit.misfits(Stack(frames).names):
+        warning = (
+            f"{len(misfits)} frame(s) do not fit their patterns, so the scores are wrong: "
+            f"{_listed(misfits)}. Record one new frame after each pattern has settled."
+        )
+        setup = replace(setup, warnings=[warning, *setup.warnings])
+    result = Result.of(judge(setup, outcome.scoring, run, simulator=None), experiment.document)
     result.report["replay"] = json_safe(
         {
             "frames": check.exposures,
+            "misfits": misfits,
             "bit_shift": divisor.bit_length() - 1,
             "spectrum_similarity": similarity(_summed(run), _summed(predicted)),
             "plane_similarity": similarity(run.plane, predicted.plane),
