@@ -22,7 +22,9 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted key; may be repeated."),
 ]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace earlier output.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace this command's earlier, unchanged output.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 
 
@@ -30,10 +32,10 @@ def configured(
     source: "Path | Document", settings: list[str] | None, changes: dict[str, Any] | None = None
 ) -> "Experiment":
     from jtc_sim.experiment import Experiment
-    from jtc_sim.experiment.document import Document
+    from jtc_sim.experiment.migration import read_config
     from jtc_sim.schema.yaml_text import load_yaml
 
-    document = (Document.read(source) if isinstance(source, Path) else source).with_values(
+    document = (read_config(source) if isinstance(source, Path) else source).with_values(
         changes or {}
     )
     for setting in settings or []:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jtc_sim.experiment.document import Document, plain
+from jtc_sim.experiment.migration import read_config
 from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.preparation import Check, Setup, Workspace, require_feasible
 from jtc_sim.experiment.result import Result
@@ -27,7 +28,7 @@ class Experiment:
 
     @classmethod
     def from_yaml(cls, path: str | Path) -> "Experiment":
-        return cls(Document.read(Path(path)))
+        return cls(read_config(Path(path)))
 
     def with_values(self, changes: Mapping[str, Any]) -> "Experiment":
         """A copy with dotted keys set, as `--set` does."""
@@ -42,7 +43,7 @@ class Experiment:
             key, _, message = str(error).partition(": ")
             if key.split(".")[0] not in type(self.config).model_fields:
                 raise
-            raise InputError(self.document.locate(tuple(key.split("."))) + message) from None
+            raise type(error)(self.document.locate(tuple(key.split("."))) + message) from None
 
     def setup(self, workspace: Workspace | None = None) -> Setup:
         with self._located():

@@ -1,71 +1,101 @@
-"""Stored configs, restated so that they keep the meaning that they had when written."""
+"""Folders that version 0.1 stored, brought up to date in memory. Nothing on disk changes."""
 
 import contextlib
-import csv
-import io
-from collections.abc import Callable
+import json
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from jtc_sim.experiment.document import Document, map_leaves
-from jtc_sim.schema import limits
+import numpy as np
+
+from jtc_sim.correlation.levels import LevelImages, quantise
+from jtc_sim.correlation.verdicts import confirm, match_of
+from jtc_sim.experiment.document import Document
+from jtc_sim.experiment.stored_tables import with_tables_restated
+from jtc_sim.schema.arrays import Array, Picture
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.files import Files, beside
-from jtc_sim.schema.table_numbers import is_number
-from jtc_sim.schema.yaml_text import dump_yaml, load_yaml
 
-_TABLE_KEYS = ("response", "matrix", "histogram", "values")
-_SLM_KEYS = ("slm", "second_slm", "device")
+Report = dict[str, Any]
 
 
-def _csv_keys(data: bytes) -> dict[str, Any]:
-    """The release read commas, decimal points, and every column in the order written."""
-    keys: dict[str, Any] = {"separator": "comma", "decimal": "point"}
-    lines = io.StringIO(data.decode("utf-8-sig", errors="replace"), newline=None)
-    for above, row in enumerate(csv.reader(lines)):
-        cells = [cell for cell in row if cell.strip()]
-        if cells and all(map(is_number, cells)):
-            columns = {"columns": list(range(len(cells)))} if len(cells) <= 2 else {}
-            return keys | {"skip_rows": above} | columns
-    return keys
+def _first_version_report(folder: Path) -> Report | None:
+    """What version 0.1 wrote beside the config.yaml of this folder, if it wrote the folder."""
+    for name in ("result.json", "sweep.json", "manifest.json"):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            report = json.loads((folder / name).read_bytes())
+            version = report["versions"]["jtc-sim"] if "versions" in report else "0.1.0"
+            if report["format"] == 1 and version == "0.1.0":
+                return dict(report)
+    return None
 
 
-def _restating(files: Files, locate: Callable[[str], str]) -> Callable[[Any, str], Any]:
-    """A change of leaves that gives each table's path the keys that it used to imply."""
-
-    def restate(value: Any, key: str) -> Any:
-        # A file that cannot be read is left for validation to report; a word names no file.
-        with contextlib.suppress(InputError, csv.Error):
-            if key in _TABLE_KEYS and isinstance(value, str) and _names_a_file(value, key):
-                data = files.copy().read(locate(value), limits.TABLE_BYTES)
-                holds = {"holds": "amplitude"} if key == "response" else {}
-                is_text = not value.lower().endswith(".npy")
-                return {"file": value} | holds | (_csv_keys(data) if is_text else {})
-            if key in _SLM_KEYS and str(value).lower().endswith((".yaml", ".yml")):
-                _restate_device(value, files)
-        return value
-
-    return restate
+def _unflattened(tree: Any, key: str = "") -> Any:
+    if isinstance(tree, list):
+        return [_unflattened(item, key) for item in tree]
+    if key == "segment" and isinstance(tree, dict) and "from" not in tree:
+        return {"flatten": False} | tree
+    if isinstance(tree, dict):
+        return {name: _unflattened(item, str(name).split(".")[-1]) for name, item in tree.items()}
+    return {"flatten": False} if key == "segment" and tree is True else tree
 
 
-def _names_a_file(value: str, key: str) -> bool:
-    return key == "response" or not value.replace("-", "").isalnum()
-
-
-def _restate_device(name: str, files: Files) -> None:
-    written = load_yaml(files.copy().read(name, limits.CONFIG_BYTES), name)
-    restate = _restating(files, lambda table: beside(name, table))
-    restated = map_leaves(written, lambda v, key: restate(v, key) if key == "response" else v)
-    if restated != written:
-        files.held[name] = dump_yaml(restated).encode()
-
-
-def as_release_read_it(document: Document) -> Document:
-    """A stored config in which a table's bare path says what the first release took it to mean.
-
-    Device files are restated in memory. Nothing on disk changes.
-    """
-    files = document.files.copy()
-    return replace(
-        document, written=map_leaves(document.written, _restating(files, str)), files=files
+def _with_layout(document: Document, report: Report) -> Document:
+    """A filtered bench had a level layout where it now gets a diagonal one."""
+    separation = report.get("separation") or report.get("bench", {}).get("layout", {}).get(
+        "separation"
     )
+    with contextlib.suppress(InputError):  # left for the caller's validation to report
+        bench = document.validate().bench
+        if (
+            separation
+            and 0 in separation
+            and bench.spreads_zero_order
+            and not bench.layout.separation
+        ):
+            pinned = document.with_values({"bench.layout.separation": separation})
+            return replace(pinned, edited=document.edited)
+    return document
+
+
+def read_config(path: Path) -> Document:
+    """A config file. One in a folder that version 0.1 stored keeps the meaning that it had."""
+    document = Document.read(path)
+    report = _first_version_report(path.parent) if path.name == "config.yaml" else None
+    if report is None:
+        return document
+    document = with_tables_restated(document)
+    return _with_layout(replace(document, written=_unflattened(document.written)), report)
+
+
+def _stored_images(report: Report, arrays: dict[str, Array]) -> LevelImages:
+    scene, reference = (
+        Picture(np.nan_to_num(arrays[name])).restricted(np.isfinite(arrays[name]))
+        for name in ("scene", "reference")
+    )
+    border = [(-start, -start) for start in report["origin"]]
+    grey = Picture(np.pad(scene.values, border), np.pad(scene.mask, border)), reference
+    levels = report["levels"]
+    if (count := levels["count"]) == "exact":
+        return LevelImages(*grey, grey)
+    ranges = tuple(levels["range"]), tuple(levels["reference_range"])
+    scene, reference = (
+        Picture(quantise(picture.values, count, limits), picture.valid)
+        for picture, limits in zip(grey, ranges, strict=True)
+    )
+    return LevelImages(scene, reference, grey, count, *ranges)
+
+
+def with_verdicts(report: Report, arrays: dict[str, Array], document: Document) -> Report:
+    """The stored detections, checked on the stored images."""
+    written = {"method": document.written.get("method", "song")}
+    method = Document(written, document.files).validate().method
+    images, (top, left) = _stored_images(report, arrays), report["origin"]
+
+    def checked(place: Report) -> Report:
+        likeness = method.likeness(images, place["row"] - top, place["col"] - left)
+        return {"verdict": confirm(likeness), "match": match_of(likeness)}
+
+    peak, detections = report["peak"], [found | checked(found) for found in report["detections"]]
+    is_detected = any((d["row"], d["col"]) == (peak["row"], peak["col"]) for d in detections)
+    at_peak = checked(peak) | ({} if is_detected else {"verdict": "none"})
+    return report | at_peak | {"detections": detections, "detections_left_out": 0, "causes": []}

@@ -18,6 +18,7 @@ from jtc_sim.experiment import report, summary
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.findings import Agreement, Detection, Findings, Peak, Truth
+from jtc_sim.experiment.migration import read_config, with_verdicts
 from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.planes import Step, View, stored_arrays
 from jtc_sim.experiment.preparation import Setup, Workspace
@@ -25,7 +26,7 @@ from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Plane
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.files import Files
-from jtc_sim.schema.outputs import new_file, new_folder
+from jtc_sim.schema.outputs import new_files, new_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -136,28 +137,32 @@ class Result:
             summary.agreement(self.findings),
         )
 
-    def animate(self, path: str | Path, *, force: bool = False) -> None:
-        """Write a GIF in which the peak grows slice by slice."""
+    def _write_animation(self, path: Path) -> None:
         from jtc_sim.plots.animation import write_animation
 
+        steps = ((s.label, s.slm, s.running_sum, s.scores) for s in self.steps())
+        write_animation(path, steps, self.arrays, self.report)
+
+    def animate(self, path: str | Path, *, force: bool = False) -> None:
+        """Write a GIF in which the peak grows slice by slice."""
         if Path(path).suffix.lower() != ".gif":
             raise InputError(f"{path}: the animation is a GIF. Give a name that ends in .gif.")
-        steps = ((s.label, s.slm, s.running_sum, s.scores) for s in self.steps())
-        with new_file(Path(path), force=force) as scratch:
-            write_animation(scratch, steps, self.arrays, self.report)
+        with new_files([Path(path)], "animate", force=force) as (scratch,):
+            self._write_animation(scratch)
 
     def write(self, folder: Path) -> None:
         """Write the result's files into a folder that exists."""
-        self.document.save(folder / "config.yaml")
+        self.document.write(folder)
         np.savez(folder / "planes.npz", allow_pickle=False, **self.arrays)
         self.plot().savefig(folder / "overview.png", pil_kwargs={"compress_level": 3})
         (folder / MARKER).write_text(self.to_json() + "\n", encoding="utf-8")
 
     def save(self, folder: str | Path, *, force: bool = False, animate: bool = False) -> None:
         """Write the result folder, whole or not at all. An earlier result stays unless `force`."""
-        with new_folder(Path(folder), MARKER, force=force) as scratch:
+        command = "replay" if "replay" in self.report else "run"
+        with new_folder(Path(folder), command, force=force) as scratch:
             if animate:
-                self.animate(scratch / "slices.gif")
+                self._write_animation(scratch / "slices.gif")
             self.write(scratch)
 
     @classmethod
@@ -169,10 +174,12 @@ class Result:
                 raise InputError(
                     f"{folder}: has format {stored['format']}. Upgrade jtc-sim to open it."
                 )
-            findings = TypeAdapter(Findings).validate_python(stored)
             with np.load(folder / "planes.npz") as file:
                 arrays = dict(file)
-            document = Document.read(folder / "config.yaml")
+            document = read_config(folder / "config.yaml")
+            if "verdict" not in stored:
+                stored = with_verdicts(stored, arrays, document)
+            findings = TypeAdapter(Findings).validate_python(stored)
             inputs = [
                 path
                 for path in (folder / "inputs").glob("*")

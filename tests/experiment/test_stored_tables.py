@@ -4,7 +4,7 @@ import pytest
 
 from jtc_sim import Experiment, InputError
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.migration import as_release_read_it
+from jtc_sim.experiment.stored_tables import with_tables_restated
 from jtc_sim.studies.sweep.study import Study
 
 STORED = {
@@ -43,7 +43,7 @@ def stored(tmp_path):
 def test_tables_hold_the_values_that_they_did(stored):
     with pytest.raises(InputError):
         stored.validate()
-    config = as_release_read_it(stored).validate()
+    config = with_tables_restated(stored).validate()
     assert config.bench.slm.response == ((0, 0), (128 / 255, 0.25), (1, 1))
     assert config.bench.second_slm.response == ((0, 0.25), (1, 1))
     assert config.method.histogram == ((3, 5),)
@@ -53,20 +53,20 @@ def test_tables_hold_the_values_that_they_did(stored):
 
 
 def test_a_sweep_keeps_the_fingerprint_that_the_release_gave_it(stored):
-    assert Study(Experiment(as_release_read_it(stored))).fingerprint == (
+    assert Study(Experiment(with_tables_restated(stored))).fingerprint == (
         "7d5bc08286c6f06acc5535405a958d8a3d75889fdf7cd6b8751c861f9e5a1386"
     )
 
 
 def test_migrating_changes_no_file_and_can_be_repeated(stored, tmp_path):
-    once = as_release_read_it(stored)
-    assert as_release_read_it(once) == once
+    once = with_tables_restated(stored)
+    assert with_tables_restated(once) == once
     assert stored == Document.read(tmp_path / "config.yaml")
     assert {name: (tmp_path / name).read_text() for name in STORED} == STORED
 
 
 def test_a_migrated_config_can_be_saved_again(stored, tmp_path):
-    migrated = as_release_read_it(stored).with_values({"sweep": None})
+    migrated = with_tables_restated(stored).with_values({"sweep": None})
     config = migrated.validate()
     migrated.portable().save(tmp_path / "again/config.yaml")
     assert Document.read(tmp_path / "again/config.yaml").validate() == config
@@ -74,6 +74,6 @@ def test_a_migrated_config_can_be_saved_again(stored, tmp_path):
 
 def test_a_missing_file_is_left_for_validation_to_name(stored, tmp_path):
     (tmp_path / "inputs/row.csv").unlink()
-    migrated = as_release_read_it(stored)
+    migrated = with_tables_restated(stored)
     with pytest.raises(InputError, match=r"row\.csv: no such file"):
         migrated.validate()
