@@ -9,6 +9,7 @@ import typer
 
 from jtc_sim.cli.common import Force, OutFolder, Settings, configured, print_frame, progress_bar
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.version import MODEL
 
 Workers = Annotated[
     int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes; by default one a core.")
@@ -68,10 +69,12 @@ def sweep(
     if out is None:
         raise InputError("give --out DIR, the folder in which the sweep is kept.")
     if row is not None:
-        study, folder = stored_study(experiment, out), out / "rows" / str(row)
+        (study, stored), folder = stored_study(experiment, out), out / "rows" / str(row)
         result = study.row(row).run()
         result.save(folder, force=True)
         print(f"Row {row}: {study.describe_row(row)}\n{result.summary()}\nSaved in {folder}")
+        if stored.model != MODEL:
+            print(f"Warning: {stored.other_model(out)} So this run may differ from its row.")
         return
     try:
         with progress_bar("Trials") as progress:

@@ -9,7 +9,7 @@ import scipy.fft
 from pydantic import Field
 
 from jtc_sim.schema.arrays import Array, Shape
-from jtc_sim.schema.errors import InputError, import_extra
+from jtc_sim.schema.errors import MachineError, import_extra
 from jtc_sim.schema.model import AnyCase, Model, or_word
 from jtc_sim.schema.quantities import Whole
 
@@ -144,7 +144,7 @@ class Compute(Model):
             return Backend(double)
         backend = TorchBackend(double, "cuda" if self.backend == "cuda" else "cpu")
         if not backend.xp.cuda.is_available() and self.backend == "cuda":
-            raise InputError(
+            raise MachineError(
                 "compute.backend: PyTorch finds no CUDA device. Install a CUDA build of PyTorch "
                 "on a machine with a GPU, or set compute.backend to numpy."
             )

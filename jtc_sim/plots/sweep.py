@@ -17,9 +17,16 @@ from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.quantities import prefix_for, with_unit
 
 QUANTITIES = {
+    "location_rate": "Location rate",
     "detection_rate": "Detection rate",
+    "false_alarm_rate": "False-alarm rate",
     "discrimination": "Discrimination",
     "similarity": "Similarity to the digital plane",
+}
+_MEANINGS = {
+    "location_rate": ": the peak is at the target, detected or not",
+    "detection_rate": ": there is a detection at the target",
+    "false_alarm_rate": ": there is a detection where no target is",
 }
 _STROKES = (("o", "-"), ("x", "--"), ("s", "-."), ("+", ":"), ("^", "--"), ("D", "-."))
 _PANELS = 12  # on one figure
@@ -141,6 +148,22 @@ def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowe
     return image
 
 
+def _title(summary: pd.DataFrame, quantity: str, *, has_intervals: bool) -> str:
+    needs_target = quantity in ("location_rate", "detection_rate")
+    counts = summary["with_target"] if needs_target else summary["trials"] - summary["failed"]
+    fewest, most = int(counts[counts > 0].min()), int(counts.max())
+    failed, unknown = int(summary["failed"].sum()), int((summary["trials"] - counts).sum())
+    lines = [
+        QUANTITIES[quantity] + _MEANINGS.get(quantity, ""),
+        f"{f'{fewest:,} to ' * (fewest < most)}{most:,} trial(s) a point"
+        + ", with 95% intervals" * (has_intervals and (most > 1 or quantity in _MEANINGS)),
+    ]
+    lines += [f"{failed:,} failed trial(s) are left out"] if failed else []
+    if unknown > failed:
+        lines.append(f"{unknown - failed:,} with no known target are left out")
+    return "\n".join(lines)
+
+
 def sweep_figures(
     summary: pd.DataFrame, dimensions: list[Dimension], quantity: str
 ) -> Iterator[tuple[str, style.Sheet]]:
@@ -202,10 +225,5 @@ def sweep_figures(
                 loc="outside right center",
                 frameon=False,
             )
-        trials, failed = int(summary["trials"].max()), int(summary["failed"].sum())
-        figure.suptitle(
-            f"{QUANTITIES[quantity]}, {trials:,} trial(s) a point"
-            + ("" if as_map or trials == 1 else ", with 95% intervals")
-            + (f"\n{failed:,} failed trial(s) are left out" if failed else "")
-        )
+        figure.suptitle(_title(summary, quantity, has_intervals=not as_map))
         yield (quantity if page == 1 else f"{quantity}-{page}"), figure

@@ -43,7 +43,16 @@ def table_one(
     names = {"noise.snr": "snr", "discrimination_low": "low", "discrimination_high": "high"}
     table = pd.concat(tables, ignore_index=True).rename(columns=names)
     return table[
-        ["snr", "method", "discrimination", "paper", "low", "high", "detection_rate"]
+        [
+            "snr",
+            "method",
+            "discrimination",
+            "paper",
+            "low",
+            "high",
+            "location_rate",
+            "detection_rate",
+        ]
     ].round(4)
 
 
@@ -55,7 +64,7 @@ def reproduce_song(
     force: bool = False,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    with new_folder(Path(out), "table1.csv", force=force) as folder:
+    with new_folder(Path(out), "reproduce song", force=force) as folder:
         table = table_one(folder / "sweeps", trials, workers=workers, progress=progress)
         noisy = Experiment(example("demo"))
         song, phase_only = (

@@ -12,13 +12,15 @@ from typing import Any
 
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.findings import Findings
-from jtc_sim.experiment.outcome import evaluate
+from jtc_sim.experiment.outcome import Outcome, evaluate
 from jtc_sim.experiment.preparation import Setup, Workspace
 from jtc_sim.schema.arrays import Array
-from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.errors import InputError, MachineError
 from jtc_sim.schema.files import Files
+from jtc_sim.schema.version import MODEL, VERSION
+from jtc_sim.studies.tally import tally
 
+BUILD = f"{VERSION} (model {MODEL})"
 MEANS = (
     "position_error",
     "discrimination",
@@ -28,9 +30,21 @@ MEANS = (
     "same_peak",
     "max_error",
     "similarity",
+    "match",
 )
-COLUMNS = ("found", *MEANS, "peak_row", "peak_col", "peak_value", "warning", "error")
-FLAGS = ("found", "same_peak")
+COLUMNS = (
+    "found",
+    *MEANS,
+    "detected",
+    "false_alarm",
+    "verdict",
+    "peak_row",
+    "peak_col",
+    "peak_value",
+    "warning",
+    "error",
+)
+FLAGS = ("found", "same_peak", "detected", "false_alarm")
 
 # A worker outlives its batches; this is how its images and prepared benches do too.
 _worker = threading.local()
@@ -46,13 +60,14 @@ class Batch:
 
 @dataclass(frozen=True)
 class Finished:
-    """Rows of point, trial and `COLUMNS`, and the seconds that the trials themselves took."""
+    """Rows of point, trial, `COLUMNS` and whether to try again; and the trials' own seconds."""
 
     rows: list[tuple[Any, ...]]
     seconds: float
 
 
-def _row(findings: Findings) -> tuple[Any, ...]:
+def _row(outcome: Outcome) -> tuple[Any, ...]:
+    findings, counted = outcome.findings, tally(outcome)
     truth, metrics, digital, peak = (
         findings.truth,
         findings.metrics,
@@ -60,7 +75,7 @@ def _row(findings: Findings) -> tuple[Any, ...]:
         findings.peak,
     )
     return (
-        truth.found if truth else bool(findings.detections),
+        counted.located,
         truth.error if truth else None,
         metrics.discrimination,
         metrics.pce,
@@ -69,6 +84,10 @@ def _row(findings: Findings) -> tuple[Any, ...]:
         digital.same_peak,
         digital.max_error,
         digital.similarity,
+        findings.match,
+        counted.detected,
+        counted.false_alarm,
+        findings.verdict,
         peak.row,
         peak.col,
         peak.value,
@@ -78,13 +97,18 @@ def _row(findings: Findings) -> tuple[Any, ...]:
 
 
 def run_trial(config: Config, files: Files, workspace: Workspace) -> tuple[Any, ...]:
+    """`COLUMNS`, and whether to try again. What the machine lacks stops the sweep instead."""
+    blank = [None] * (len(COLUMNS) - 1)
     try:
-        return _row(evaluate(Setup.of(config, files, workspace), workspace.simulator).findings)
-    except MemoryError:  # the machine's fault, not the trial's: it must stay to be resumed
+        return *_row(evaluate(Setup.of(config, files, workspace), workspace.simulator)), False
+    except (MachineError, MemoryError):
         raise
-    except Exception as error:  # one bad trial must not end the others
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return (*[None] * (len(COLUMNS) - 1), reason)
+    except ImportError as error:
+        raise MachineError(f"A worker cannot import what a trial needs ({error}).") from None
+    except InputError as error:  # one bad trial must not end the others
+        return *blank, str(error), False
+    except Exception as error:  # nothing shows that the config caused this, so it is no result
+        return *blank, f"{type(error).__name__}: {error}", True
 
 
 def run_batch(batch: Batch, held: dict[str, Array]) -> Finished:

@@ -83,16 +83,18 @@ def test_tables_and_plots(serial):
     point = trials[(trials["noise.snr"] == 0.15) & (trials["method"] == "song")]
     wilson = stats.binomtest(int(point["found"].sum()), 120).proportion_ci(method="wilson")
     interval = stats.t.interval(0.95, 119, point["psr"].mean(), stats.sem(point["psr"]))
-    assert 0 < summary["detection_rate"][0] < 1
+    assert 0 < summary["location_rate"][0] < 1
     assert summary.loc[
-        0, ["detection_rate_low", "detection_rate_high", "psr_low", "psr_high"]
+        0, ["location_rate_low", "location_rate_high", "psr_low", "psr_high"]
     ].tolist() == pytest.approx([*wilson, *interval])
     pd.testing.assert_frame_equal(
         pd.read_csv(serial.folder / "summary.csv").drop(columns=["warning", "error"]),
         summary.drop(columns=["warning", "error"]),
     )
     assert {path.name for path in serial.folder.glob("*.png")} == {
+        "location_rate.png",
         "detection_rate.png",
+        "false_alarm_rate.png",
         "discrimination.png",
         "similarity.png",
     }

@@ -15,16 +15,22 @@ from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.plots.style import Sheet
 from jtc_sim.plots.sweep import QUANTITIES, sweep_figures
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.outputs import new_file
+from jtc_sim.schema.outputs import updating
 from jtc_sim.schema.tables import write_csv
 from jtc_sim.schema.threads import Progress
-from jtc_sim.studies.sweep.runners import Batches, connected, run_locally, run_on_cluster
-from jtc_sim.studies.sweep.store import MARKER, Store, adopt, describe, open_store
+from jtc_sim.schema.version import MODEL
+from jtc_sim.studies.sweep import migration
+from jtc_sim.studies.sweep.cluster import connected, run_on_cluster
+from jtc_sim.studies.sweep.folder import MARKER, Stored, adopt, note_trials, open_store
+from jtc_sim.studies.sweep.runners import Batches, run_locally
+from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.sweep.summary import summarise
 from jtc_sim.studies.trials import COLUMNS, FLAGS
 
 __all__ = ["Study", "SweepResult", "stored_study", "sweep"]
+
+_TEXTS = ("verdict", "warning", "error")
 
 
 @dataclass
@@ -37,14 +43,15 @@ class SweepResult:
     computed: int
     seconds: float
     stored: int
+    notes: list[str]
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         """One row for each trial. Read when first asked for, since it can be large."""
-        types = dict.fromkeys(FLAGS, "boolean") | {"warning": "string", "error": "string"}
+        types = dict.fromkeys(FLAGS, "boolean") | dict.fromkeys(_TEXTS, "string")
         table = pd.read_csv(self.folder / "trials.csv", dtype=types)
         for key in self.study.keys:  # the file guards text against spreadsheets; this need not
-            table[key] = self.summary[key].repeat(self.study.trials).to_numpy()
+            table[key] = self.summary[key].repeat(self.summary["trials"].tolist()).to_numpy()
         return table
 
     def rerun(self, row: int) -> Result:
@@ -60,13 +67,12 @@ class SweepResult:
         }
 
     def brief(self) -> pd.DataFrame:
-        return self.summary[
-            [*self.study.keys, "detection_rate", "discrimination", "similarity", "warned", "failed"]
-        ]
+        rates = "location_rate", "detection_rate", "false_alarm_rate"
+        return self.summary[[*self.study.keys, *rates, "discrimination", "warned", "failed"]]
 
     def describe(self) -> str:
         text = (
-            f"{self.study.size:,} trials at {len(self.summary):,} point(s); "
+            f"{self.summary['trials'].sum():,} trials at {len(self.summary):,} point(s); "
             f"{self.computed:,} computed now."
         )
         if self.stored > self.study.size:
@@ -78,16 +84,24 @@ class SweepResult:
                 text += (
                     f"\n{count:,} {column}, for example: {self.summary[remark].dropna().iloc[0]}"
                 )
-        return text
+        if unknown := int(
+            (self.summary.trials - self.summary.failed - self.summary.with_target).sum()
+        ):
+            text += (
+                f"\nIn {unknown:,} trial(s) digital correlation confirms no target, so they count "
+                "only for false alarms. If there is one, give true_position."
+            )
+        return "\n".join([text, *self.notes])
 
 
-def stored_study(experiment: Experiment, folder: Path) -> Study:
+def stored_study(experiment: Experiment, folder: Path) -> tuple[Study, Stored]:
     """The sweep with the rows of the folder's trials.csv, whatever `sweep.trials` says now."""
     study = Study(experiment)
     if not (folder / MARKER).exists():
         raise InputError(f"{folder} holds no sweep. Give the folder in which this one was run.")
-    study.trials = adopt(study, folder)
-    return study
+    stored = adopt(study, folder)
+    study.trials = stored.trials
+    return study, stored
 
 
 def _write_tables(study: Study, store: Store, folder: Path) -> pd.DataFrame:
@@ -103,15 +117,45 @@ def _write_tables(study: Study, store: Store, folder: Path) -> pd.DataFrame:
         for index, point in enumerate(study.points)
         for row in store.rows(index)
     )
-    with new_file(folder / "trials.csv", force=True) as scratch:
+    with updating(folder, "trials.csv") as scratch:
         write_csv(scratch, (*study.keys, "trial", *COLUMNS), rows)
     summary = [
         dict(zip(study.keys, point.cells, strict=True)) | summarise(store, index)
         for index, point in enumerate(study.points)
     ]
-    with new_file(folder / "summary.csv", force=True) as scratch:
+    with updating(folder, "summary.csv") as scratch:
         write_csv(scratch, summary[0], (row.values() for row in summary))
     return pd.DataFrame(summary)
+
+
+def _compute(
+    study: Study, store: Store, workers: int | None, client: Any, progress: Progress | None
+) -> tuple[int, float]:
+    """Run the missing trials; return their number and their seconds."""
+    points = range(len(study.points))
+    batches = Batches(study, ((point, gap) for point in points for gap in store.missing(point)))
+    done, seconds = study.size - batches.count, 0.0
+    if batches.count:
+        runner = (
+            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
+        )
+        with contextlib.closing(runner):
+            for finished in runner:
+                store.add(finished.rows)
+                batches.note(finished)
+                done, seconds = done + len(finished.rows), seconds + finished.seconds
+                if progress:
+                    progress(done, study.size)
+    return batches.count, seconds
+
+
+def _other_model_notes(study: Study, store: Store, stored: Stored, folder: Path) -> list[str]:
+    notes = [f"{stored.other_model(folder)} It is summarised from its own trials."]
+    if absent := sum(
+        len(gap) for point in range(len(study.points)) for gap in store.missing(point)
+    ):
+        notes.append(f"It lacks {absent:,} trial(s), which cannot be added. Give a new folder.")
+    return notes + [migration.NOTE] * store.is_migrated
 
 
 def sweep(
@@ -132,38 +176,23 @@ def sweep(
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         client = stack.enter_context(connected(client))
-        store = stack.enter_context(open_store(study, folder))
-        batches = Batches(
-            study,
-            ((point, gap) for point in range(len(study.points)) for gap in store.missing(point)),
-        )
-        done, seconds = study.size - batches.count, 0.0
-        runner = (
-            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
-        )
-        for finished in stack.enter_context(contextlib.closing(runner)):
-            store.add(finished.rows)
-            batches.note(finished)
-            done, seconds = done + len(finished.rows), seconds + finished.seconds
-            if progress:
-                progress(done, study.size)
-        describe(study, folder)
-        result = SweepResult(
-            study,
-            folder,
-            _write_tables(study, store, folder),
-            batches.count,
-            seconds,
-            store.count(),
-        )
-        if result.summary["failed"].sum() == study.size:
-            raise InputError(f"Every trial failed. {result.summary['error'].iloc[0]}")
+        store, stored = stack.enter_context(open_store(study, folder))
+        computed, seconds, notes = 0, 0.0, []
+        if stored.model == MODEL:
+            computed, seconds = _compute(study, store, workers, client, progress)
+        else:
+            notes = _other_model_notes(study, store, stored, folder)
+        note_trials(study, folder)
+        summary = _write_tables(study, store, folder)
+        result = SweepResult(study, folder, summary, computed, seconds, store.count(), notes)
+        if summary["failed"].sum() == study.size:
+            raise InputError(" ".join(["Every trial failed.", summary["error"].iloc[0], *notes]))
         if out is None:
             _ = result.trials  # before the folder goes
             return result
         for name, figure in result.figures().items():
             drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
             for suffix in dict.fromkeys(("png", *formats, *drawn)):
-                with new_file(folder / f"{name}.{suffix}", force=True) as scratch:
+                with updating(folder, f"{name}.{suffix}") as scratch:
                     figure.savefig(scratch)
         return result

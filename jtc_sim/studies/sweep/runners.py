@@ -1,18 +1,16 @@
-"""Handing batches to local processes or to a Dask cluster."""
+"""Handing batches to local processes."""
 
-import contextlib
 import os
 import secrets
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any
 
 import joblib
 import numpy as np
 
 from jtc_sim.schema.arrays import Array
-from jtc_sim.schema.errors import InputError, import_extra
+from jtc_sim.schema.errors import MachineError
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.trials import Batch, Finished, follow_parent, forget, run_batch
 
@@ -27,6 +25,7 @@ class Batches:
         self._study, self._missing = study, list(missing)
         self._sizes: dict[int, int] = {}
         self._name = secrets.token_hex(8)
+        self.needs_torch = any(study.points[point].needs_torch for point, _ in self._missing)
         self.count = sum(len(trials) for _, trials in self._missing)
         # As arrays, joblib shares large files between its workers through a memory map.
         self.held: dict[str, Array] = {
@@ -60,52 +59,9 @@ def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, No
             )  # it remarks on batches that Ctrl-C drops
             yield from joblib.Parallel(count, return_as="generator_unordered", batch_size=1)(jobs)
     except BrokenProcessPool:
-        raise InputError(
+        raise MachineError(
             "A worker was killed, most often for lack of memory. Finished trials are kept; "
             "resume with fewer --workers."
         ) from None
     finally:
         forget()
-
-
-@contextlib.contextmanager
-def connected(client: Any) -> Iterator[Any]:
-    """A Dask client: the one given, or a new one for an address."""
-    if not isinstance(client, str):
-        yield client
-        return
-    distributed = import_extra("distributed", "dask", "A sweep on a cluster")
-    try:
-        opened = distributed.Client(client, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"--scheduler {client}: cannot connect ({error}). "
-            "Give the address that `dask scheduler` prints."
-        ) from None
-    with opened:
-        yield opened
-
-
-def run_on_cluster(batches: Batches, client: Any) -> Generator[Finished, None, None]:
-    distributed = import_extra("distributed", "dask", "A sweep on a cluster")
-    # Submitted and not scattered, so that the scheduler can send it again if a worker dies.
-    held = client.submit(dict, batches.held, pure=False)
-    waiting, running = iter(batches), distributed.as_completed(loop=client.loop)
-
-    def top_up() -> None:
-        room = 2 * max(sum(client.nthreads().values()), 2) - running.count()
-        for _, batch in zip(range(room), waiting, strict=False):
-            running.add(client.submit(run_batch, batch, held, pure=False))
-
-    try:
-        top_up()
-        for future in running:
-            yield future.result()
-            future.release()
-            top_up()
-    except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
-        raise InputError(
-            f"The cluster failed ({error}). Finished trials are kept; the same command resumes."
-        ) from None
-    finally:
-        running.clear()

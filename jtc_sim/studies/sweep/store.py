@@ -1,97 +1,53 @@
-"""The sweep's folder: one writer, and every finished trial in SQLite as it arrives."""
+"""Every finished trial, in SQLite as it arrives."""
 
-import contextlib
-import json
 import math
 import sqlite3
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import filelock
-import numpy as np
-
-from jtc_sim.experiment import Workspace
-from jtc_sim.experiment.config import FORMAT
-from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.report import versions
-from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.outputs import new_file, new_folder
+from jtc_sim.studies.sweep.migration import in_todays_columns
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.trials import COLUMNS, run_trial
-
-MARKER = "sweep.json"
-
-
-def describe(study: Study, folder: Path) -> None:
-    """Write the config with its inputs, and sweep.json."""
-    document = Document(study.experiment.document.written, study.files).portable()
-    document.save(folder / "config.yaml", force=True)
-    record = {
-        "format": FORMAT,
-        "fingerprint": study.fingerprint,
-        "trials": study.trials,
-        "keys": study.keys,
-        "points": [point.cells for point in study.points],
-        "config": study.experiment.config.model_dump(
-            mode="json", exclude={"scene", "reference", "sweep"}
-        ),
-        "inputs": document.files.hashes(),
-        "versions": versions(),
-    }
-    with new_file(folder / MARKER, force=True) as scratch:
-        scratch.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-
-
-def adopt(study: Study, folder: Path) -> int:
-    """Refuse another sweep's folder, or take its cells. Return its tables' trials a point."""
-    try:
-        stored = json.loads((folder / MARKER).read_bytes())
-        same = stored["format"] == FORMAT and stored["fingerprint"] == study.fingerprint
-        same_files = set(stored["inputs"].values()) == set(study.files.hashes().values())
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / MARKER}: is damaged ({error}). Give a new folder.") from None
-    if not same:
-        raise InputError(
-            f"{folder} holds a sweep "
-            f"{'of a different config' if same_files else 'with different input files'}. "
-            f"Give a new folder, or resume that sweep from {folder / 'config.yaml'}."
-        )
-    study.rename_points(stored["points"])
-    return int(stored["trials"])
+from jtc_sim.studies.trials import COLUMNS
 
 
 class Store:
-    def __init__(self, database: sqlite3.Connection, trials: int) -> None:
-        self._database, self._trials = database, trials
-        columns = ", ".join(COLUMNS)
-        database.execute("PRAGMA synchronous = NORMAL")
-        database.execute(
-            f"CREATE TABLE IF NOT EXISTS trials (point, trial, {columns}, PRIMARY KEY (point, "
-            "trial)) WITHOUT ROWID"
-        )
+    """`is_migrated` if the file is from version 0.1. It is then read through a temporary table."""
 
-    def add(self, rows: list[tuple[Any, ...]]) -> None:
+    def __init__(self, database: sqlite3.Connection, study: Study) -> None:
+        self._database, self._trials = database, study.trials
+        database.execute("PRAGMA synchronous = NORMAL")
+        names = [column[1] for column in database.execute("PRAGMA table_info(trials)")]
+        self.is_migrated = bool(names) and "detected" not in names
+        database.execute(
+            f"CREATE {'TEMP' * self.is_migrated} TABLE IF NOT EXISTS trials (point, trial, "
+            f"{', '.join(COLUMNS)}, retry, PRIMARY KEY (point, trial)) WITHOUT ROWID"
+        )
+        if self.is_migrated:
+            old = database.execute("SELECT * FROM main.trials")
+            self.add(in_todays_columns(study, (dict(zip(names, row, strict=True)) for row in old)))
+
+    def add(self, rows: Iterable[tuple[Any, ...]]) -> None:
         with self._database:
             self._database.executemany(
-                f"INSERT OR REPLACE INTO trials VALUES (?, ?{', ?' * len(COLUMNS)})", rows
+                f"INSERT OR REPLACE INTO trials VALUES (?, ?, ?{', ?' * len(COLUMNS)})", rows
             )
 
-    def _select(self, what: str, point: int, *values: float, order: str = "") -> sqlite3.Cursor:
-        query = f"SELECT {what} FROM trials WHERE point = ? AND trial < ? {order}"
+    def _select(self, what: str, point: int, *values: float, rest: str = "") -> sqlite3.Cursor:
+        query = f"SELECT {what} FROM trials WHERE point = ? AND trial < ? {rest}"
         return self._database.execute(query, (*values, point, self._trials))
 
     def missing(self, point: int) -> Iterator[range]:
         start = 0
-        for (trial,) in self._select("trial", point, order="ORDER BY trial"):
+        for (trial,) in self._select("trial", point, rest="AND NOT retry ORDER BY trial"):
             if trial > start:
                 yield range(start, trial)
             start = trial + 1
         if start < self._trials:
             yield range(start, self._trials)
 
-    def rows(self, point: int) -> Iterator[tuple[Any, ...]]:
-        return iter(self._select(f"trial, {', '.join(COLUMNS)}", point, order="ORDER BY trial"))
+    def rows(self, point: int, *, settled: bool = False) -> Iterator[tuple[Any, ...]]:
+        rest = f"{'AND NOT retry' * settled} ORDER BY trial"
+        return iter(self._select(f"trial, {', '.join(COLUMNS)}", point, rest=rest))
 
     def moments(self, point: int, column: str) -> tuple[int, float, float]:
         """The count, mean and standard deviation of a column's defined values."""
@@ -111,45 +67,6 @@ class Store:
     def count(self) -> int:
         return int(self._database.execute("SELECT COUNT(*) FROM trials").fetchone()[0])
 
-
-def _require_same_functions(study: Study, store: Store, folder: Path) -> None:
-    """Code cannot be hashed with all that it calls, so each filter must repeat a stored trial."""
-    tried: set[tuple[int, ...]] = {()}
-    for index, point in enumerate(study.points):
-        functions = tuple(map(id, point.functions))
-        if functions in tried or (row := next(store.rows(index), None)) is None:
-            continue
-        tried.add(functions)
-        experiment = study.row(index * study.trials + row[0])
-        again = run_trial(experiment.config, experiment.document.files, Workspace())
-        places = [COLUMNS.index(name) for name in ("peak_value", "pce", "psr", "similarity")]
-        then, now = np.array([row[1:], again], object)[:, places].astype(float)
-        if not np.allclose(then, now, rtol=1e-4, atol=0, equal_nan=True):
-            raise InputError(
-                f"{folder} holds a sweep whose Python filter gave other results. Give a new folder."
-            )
-
-
-@contextlib.contextmanager
-def open_store(study: Study, folder: Path) -> Iterator[Store]:
-    """A folder that is not this sweep's, or that another process writes, is left untouched."""
-    if not (folder / MARKER).exists():
-        with new_folder(folder, MARKER) as scratch:
-            describe(study, scratch)
-    adopt(study, folder)
-    try:
-        with (
-            filelock.FileLock(folder / ".lock", timeout=0),
-            contextlib.closing(sqlite3.connect(folder / "trials.sqlite", timeout=60)) as database,
-        ):
-            store = Store(database, study.trials)
-            _require_same_functions(study, store, folder)
-            yield store
-    except filelock.Timeout:
-        raise InputError(
-            f"{folder} is being written by another sweep. Wait for it, or give a new folder."
-        ) from None
-    except (sqlite3.Error, OSError) as error:
-        raise InputError(
-            f"{folder}: cannot store trials ({error}). Mend that, and the same command resumes."
-        ) from None
+    def most_trials(self) -> int:
+        """At any one point."""
+        return int(self._database.execute("SELECT MAX(trial) + 1 FROM trials").fetchone()[0] or 0)

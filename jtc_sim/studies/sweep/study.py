@@ -31,6 +31,7 @@ class Point:
     cells: tuple[Cell, ...]
     functions: tuple[object, ...]
     """The user's own spectrum filters, of which the fingerprint knows only the names."""
+    needs_torch: bool
 
 
 class Study:
@@ -190,6 +191,7 @@ class Study:
             experiment.document.written,
             tuple(cell_of(config, key, changes[key]) for key in self.keys),
             tuple(step.function for step in config.bench.spectrum if isinstance(step, Custom)),
+            config.compute.backend != "numpy",
         )
 
     def rename_points(self, cells: list[list[Cell]]) -> None:

@@ -8,9 +8,16 @@ from scipy.special import stdtrit
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.trials import MEANS
 
+_RATES = {
+    "location_rate": "found",
+    "detection_rate": "detected",
+    "false_alarm_rate": "false_alarm",
+    "same_peak_rate": "same_peak",
+}
 _Z = 1.959963984540054
 _RANGES = {
     "discrimination": (0, 1),
+    "match": (0, 1),
     "pce": (0, 1),
     "similarity": (-1, 1),
     "psr": (-math.inf, math.inf),
@@ -30,7 +37,8 @@ def summarise(store: Store, point: int) -> dict[str, Any]:
     """Failed trials are counted, and left out of the rates and means."""
     (done, _, _), (failed, reason) = store.moments(point, "trial"), store.remarks(point, "error")
     row: dict[str, Any] = {"trials": done, "failed": failed}
-    for name, column in (("detection_rate", "found"), ("same_peak_rate", "same_peak")):
+    row["with_target"] = store.moments(point, "found")[0]
+    for name, column in _RATES.items():
         count, rate, _ = store.moments(point, column)
         row[name], (row[f"{name}_low"], row[f"{name}_high"]) = rate, wilson(rate, count)
     for column in MEANS:

@@ -1,0 +1,34 @@
+"""What one trial adds to the three rates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jtc_sim.experiment.findings import Place, coincide
+from jtc_sim.experiment.outcome import Outcome
+
+
+class Tally(NamedTuple):
+    """The first two are None where there is no target."""
+
+    located: bool | None
+    detected: bool | None
+    false_alarm: bool
+
+
+def targets_of(outcome: Outcome) -> Sequence[Place]:
+    """The true position, or else the digital plane's confirmed detections."""
+    truth = outcome.findings.truth
+    return [truth] if truth else outcome.digital_targets()
+
+
+def tally(outcome: Outcome) -> Tally:
+    findings, targets = outcome.findings, targets_of(outcome)
+    places = {(target.row, target.col) for target in targets}
+
+    def is_on_target(place: Place) -> bool:
+        return (place.row, place.col) in places or any(coincide(place, at) for at in targets)
+
+    hits = [is_on_target(detection) for detection in findings.detections]
+    if not targets:
+        return Tally(None, None, bool(hits))
+    return Tally(is_on_target(findings.peak), any(hits), not all(hits))
