@@ -124,7 +124,7 @@ def _lighting(outcome: Outcome) -> Iterator[Cause]:
         digits = 2 - int(np.floor(np.log10(np.ptp(ends) or 1)))
         message = (
             f"The brightness has changed. Normalised correlation sees the target at {_at(seen)}, "
-            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:+g}. "
+            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:g}. "
             f"Set {remedy}, which does not depend on lighting."
         )
         yield Cause("brightness", message, seen.row, seen.col, gain, offset)

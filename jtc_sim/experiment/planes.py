@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from math import ceil, prod
 
 import numpy as np
 
@@ -10,13 +11,24 @@ from jtc_sim.experiment.outcome import Outcome
 from jtc_sim.optics.bench import Bench, FirstPass, Metering
 from jtc_sim.optics.field import Grid
 from jtc_sim.optics.geometry import Geometry
+from jtc_sim.optics.second_pass import Shown
 from jtc_sim.optics.simulation import Simulator
 from jtc_sim.optics.transform import Indices
 from jtc_sim.schema.arrays import Array, Picture, Plane, pooled
 from jtc_sim.schema.errors import InputError
 
 _LARGEST_DISPLAY_GRID = 1 << 24  # samples; a larger run is shown on its own, tighter grid
+_LARGEST_WHOLE = 8_000_000  # samples of a display plane that is kept as it is
+_REDUCED = 1_000_000  # samples, at most, of one that is not
 _SLICES_SHOWN = 8
+
+
+def _reduction(shape: tuple[int, ...]) -> int:
+    return 1 if prod(shape) <= _LARGEST_WHOLE else ceil((prod(shape) / _REDUCED) ** 0.5)
+
+
+def _for_display(plane: Plane) -> Plane:
+    return plane.reduced(_reduction(plane.values.shape))
 
 
 @dataclass(frozen=True)
@@ -74,7 +86,8 @@ class View:
     def spectrum(self, first: FirstPass) -> Plane:
         """All channels' sums together, as irradiance."""
         gain = self.bench.arm.gain * self.bench.arm.swing**2
-        return self._on_camera(np.asarray(sum(s.joint for s in first.spectra.values()) * gain))
+        parts = [_for_display(self._on_camera(s.joint)) for s in first.spectra.values()]
+        return replace(parts[0], values=np.asarray(sum(part.values for part in parts) * gain))
 
     def first_spectrum(self) -> tuple[str, Plane]:
         """The first pattern's label, and its irradiance on the camera."""
@@ -84,7 +97,7 @@ class View:
         )
 
     def output(self, first: FirstPass) -> Plane:
-        geometry, second = self.bench.geometry, self.bench.second_pass
+        geometry = self.bench.geometry
         reach = (
             np.max([np.abs(ends) for ends in geometry.placement.orders.values()], axis=(0, 1)) + 4
         )
@@ -92,8 +105,22 @@ class View:
             reach = np.minimum(reach, (np.array(geometry.camera.shape) - 1) // 2)
         rows, cols = reach.tolist()
         lags = Indices((-rows, -cols), (2 * rows + 1, 2 * cols + 1))
-        values = sum(second.irradiance(self.bench.shown(s), lags) for s in first.spectra.values())
-        return Plane(np.asarray(values), *Grid(lags.shape, geometry.lag).axes())
+        parts = [self._output_of(self.bench.shown(s), lags) for s in first.spectra.values()]
+        return replace(parts[0], values=np.asarray(sum(part.values for part in parts)))
+
+    def _output_of(self, shown: Shown, lags: Indices) -> Plane:
+        """A large plane is worked out in strips and shrunk by maxima, so that peaks survive."""
+        lag, (rows, cols), factor = self.bench.geometry.lag, lags.shape, _reduction(lags.shape)
+        y, x = Grid(lags.shape, lag).axes()
+        width = max(_LARGEST_WHOLE // 2 // (rows * factor), 1) * factor if factor > 1 else cols
+        strips = []
+        for start in range(0, cols, width):
+            across = x[start : start + width]
+            strip = Indices((lags.first[0], lags.first[1] + start), (rows, len(across)))
+            values = self.bench.second_pass.irradiance(shown, strip)
+            strips.append(Plane(values, y, across).reduced(factor, np.maximum))
+        middles = x[::factor] + (factor - 1) / 2 * lag[1]
+        return Plane(np.hstack([strip.values for strip in strips]), strips[0].y, middles)
 
     def input(self) -> Plane:
         """The level images side by side, from 0 to 1."""
@@ -109,7 +136,7 @@ class View:
         def scaled(picture: Picture) -> Array:
             return picture.darkened((picture.values - np.float32(low)) / ((high - low) or 1.0))
 
-        return self._on_slm(scaled(images.scene), scaled(images.reference))
+        return _for_display(self._on_slm(scaled(images.scene), scaled(images.reference)))
 
     def steps(self, start: int = 0) -> Iterator[Step]:
         """One for each SLM pattern from `start`. An on-chip bench is read out after each here."""

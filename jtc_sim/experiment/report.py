@@ -34,11 +34,11 @@ def _light_budget(run: OpticalRun) -> dict[str, float]:
     """Powers in watts, for the first slice pair."""
     bench, pair = run.bench, next(iter(run.plan.pairs))
     showing = Showing(pair.scene, pair.reference, 1.0, "")
-    field = bench.backend.host(bench.field(showing))
+    passed = float(np.sum(np.abs(bench.backend.host(bench.field(showing))) ** 2, dtype=float))
     irradiance = float(bench.backend.host(bench.irradiance([showing])).sum(dtype=float))
     return {
         "source": bench.correlator.source.delivered_power,
-        "through_lens": bench.arm.pixel_power * float(np.sum(np.abs(field) ** 2, dtype=float)),
+        "through_lens": bench.arm.pixel_power * passed,
         "on_camera": irradiance * math.prod(bench.geometry.camera.pitch),
         "photons_per_frame": irradiance * bench.sensor.photon_rate * run.first_pass.seconds,
     }

@@ -32,6 +32,21 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MARKER = "result.json"
+_LARGE_PLANE = 4_000_000  # samples
+
+
+def _narrowed(arrays: dict[str, Array]) -> dict[str, Array]:
+    """A large scene's planes in single precision, wherever that changes no value."""
+    narrow = {
+        name: array.astype(np.float32)
+        for name, array in arrays.items()
+        if array.dtype == np.float64 and array.size > _LARGE_PLANE
+    }
+    return arrays | {
+        name: array
+        for name, array in narrow.items()
+        if np.array_equal(array, arrays[name], equal_nan=True)
+    }
 
 
 @dataclass(eq=False, repr=False)
@@ -153,7 +168,7 @@ class Result:
     def write(self, folder: Path) -> None:
         """Write the result's files into a folder that exists."""
         self.document.write(folder)
-        np.savez(folder / "planes.npz", allow_pickle=False, **self.arrays)
+        np.savez(folder / "planes.npz", allow_pickle=False, **_narrowed(self.arrays))
         self.plot().savefig(folder / "overview.png", pil_kwargs={"compress_level": 3})
         (folder / MARKER).write_text(self.to_json() + "\n", encoding="utf-8")
 
@@ -176,6 +191,7 @@ class Result:
                 )
             with np.load(folder / "planes.npz") as file:
                 arrays = dict(file)
+            arrays["digital"] = arrays["digital"].astype(float, copy=False)
             document = read_config(folder / "config.yaml")
             if "verdict" not in stored:
                 stored = with_verdicts(stored, arrays, document)

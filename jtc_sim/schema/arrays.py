@@ -106,6 +106,19 @@ class Plane:
     y: Array
     x: Array
 
+    def reduced(self, factor: int, reduce: np.ufunc = np.add) -> "Plane":
+        """Means, or maxima, of square blocks, each at its block's centre."""
+        if factor == 1:
+            return self
+        values, axes = self.values, []
+        for index, axis in enumerate((self.y, self.x)):
+            starts = np.arange(0, len(axis), factor)
+            values = reduce.reduceat(values, starts, axis=index)
+            if reduce is np.add:
+                values /= np.expand_dims(np.diff(starts, append=len(axis)), 1 - index)
+            axes.append(axis[starts] + (factor - 1) / 2 * np.ptp(axis[:2]))
+        return Plane(values.astype(np.float32), *axes)
+
 
 def pooled(values: Array, longest: int, reduce: np.ufunc = np.add) -> Array:
     """Shrink to about `longest` samples a side by block means, or by block maxima."""
