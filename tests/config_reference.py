@@ -7,6 +7,8 @@ from typing import Literal, get_args, get_origin
 from benches import ROOT
 
 from jtc_sim.experiment.config import Config, Steps
+from jtc_sim.optics.phase_response import PhaseCurve
+from jtc_sim.optics.response import ResponseSource
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Quantity, with_unit
 
@@ -29,6 +31,8 @@ def describe(field):
     """The field's models, its units or words, and its default."""
     found = [*parts(field.annotation), *field.metadata]
     models = [part for part in found if inspect.isclass(part) and issubclass(part, Model)]
+    if PhaseCurve in models:  # what a response becomes; these are the keys that users write
+        models = [ResponseSource]
     takes = [
         f"{with_unit(q.low, q.unit, 3)} to {with_unit(q.high, q.unit, 3)}"
         for q in found

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from jtc_sim.cli.common import (
+    ArrayAxes,
+    ArrayName,
     AsJson,
     ConfigFile,
     Force,
@@ -155,7 +157,7 @@ def export(
 def replay(
     config: ConfigFile,
     frames: Annotated[
-        Path, typer.Argument(metavar="FRAMES", help="A folder or a multi-page TIFF.")
+        Path, typer.Argument(metavar="FRAMES", help="A folder, or a file of several pages.")
     ],
     out: OutFolder,
     dark: Annotated[
@@ -164,6 +166,8 @@ def replay(
     calibration: Annotated[
         Path | None, typer.Option(metavar="FRAMES", help="Camera frames of the alignment patterns.")
     ] = None,
+    name: ArrayName = None,
+    axes: ArrayAxes = None,
     settings: Settings = None,
     as_json: AsJson = False,
     force: Force = False,
@@ -174,6 +178,13 @@ def replay(
 
     experiment = configured(config, settings)
     require_free(out, "replay", force=force)
-    replayed = run(experiment, frames, dark=dark, calibration=calibration)
+    replayed = run(
+        experiment,
+        frames,
+        dark=dark,
+        calibration=calibration,
+        name=name,
+        axes=axes.value if axes else None,
+    )
     replayed.save(out, force=force)
     print(replayed.result.to_json() if as_json else f"{replayed.summary()}\nSaved in {out}")

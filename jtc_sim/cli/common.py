@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import contextlib
+import enum
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,20 @@ Force = Annotated[
     bool, typer.Option("--force", help="Replace this command's earlier, unchanged output.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+
+
+class Axes(enum.StrEnum):
+    first = "pages-first"
+    last = "pages-last"
+    colour = "colour"
+
+
+ArrayName = Annotated[
+    str | None, typer.Option(help="The array, in a .mat, .npz, HDF5 or FITS file with several.")
+]
+ArrayAxes = Annotated[
+    Axes | None, typer.Option(help="What a 3-D array holds, where its shape leaves doubt.")
+]
 
 
 def configured(

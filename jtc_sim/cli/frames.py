@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jtc_sim.cli.common import Force, progress_bar
+from jtc_sim.cli.common import ArrayAxes, ArrayName, Force, progress_bar
 from jtc_sim.images.choice import Choice
 
 Frames = Annotated[
@@ -27,18 +27,6 @@ class Median(enum.StrEnum):
     exact = "exact"
 
 
-class Axes(enum.StrEnum):
-    first = "pages-first"
-    last = "pages-last"
-    colour = "colour"
-
-
-ArrayName = Annotated[
-    str | None, typer.Option(help="The array, in a .mat, .npz, HDF5 or FITS file with several.")
-]
-ArrayAxes = Annotated[
-    Axes | None, typer.Option(help="What a 3-D array holds, where its shape leaves doubt.")
-]
 Estimator = Annotated[Median, typer.Option(help="The median to use.")]
 
 

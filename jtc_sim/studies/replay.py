@@ -13,6 +13,7 @@ from jtc_sim.experiment import Experiment, Result
 from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.experiment.outcome import judge
 from jtc_sim.experiment.report import json_safe
+from jtc_sim.images.choice import Axes, Choice
 from jtc_sim.images.reading import Stack
 from jtc_sim.optics import Grid
 from jtc_sim.optics.backend import Tensor
@@ -46,8 +47,8 @@ def _absent_numbers(names: list[str], count: int) -> list[str]:
     return [f"{first[1]}{number:0{len(first[2])}d}{first[3]}" for number in absent]
 
 
-def _frames(path: Path, shape: Shape, count: int | None = None) -> Iterator[Array]:
-    stack = Stack(path)
+def _frames(path: Path, choice: Choice, shape: Shape, count: int | None = None) -> Iterator[Array]:
+    stack = Stack(path, choice)
     if count is not None and len(stack) != count:
         extra, absent = stack.names[count:], _absent_numbers(stack.names, count)
         detail = f"Extra at the end: {_listed(extra)}" if extra else f"Missing: {_listed(absent)}"
@@ -93,7 +94,7 @@ def _divisor(path: Path, frames: Iterator[Array], bits: int | None) -> int:
 
 
 def _calibrated(
-    experiment: Experiment, geometry: Geometry, path: Path
+    experiment: Experiment, geometry: Geometry, path: Path, choice: Choice
 ) -> tuple[Experiment, Calibration]:
     """The experiment with its focal length, rotation and shift as measured."""
     bench, grid = experiment.config.bench, geometry.camera
@@ -102,7 +103,7 @@ def _calibrated(
             "bench.camera: calibration needs the camera's pitch. Give it, or a device."
         )
     separations = alignment_separations(geometry)
-    frames = list(_frames(path, grid.shape, len(separations)))
+    frames = list(_frames(path, choice, grid.shape, len(separations)))
     try:
         found = calibrate(frames, separations, geometry.period)
     except InputError as error:
@@ -180,24 +181,27 @@ def replay(
     *,
     dark: str | Path | None = None,
     calibration: str | Path | None = None,
+    name: str | None = None,
+    axes: Axes | None = None,
 ) -> Replay:
-    """`frames`, `dark` and `calibration` are each a folder or a multi-page TIFF.
+    """`frames`, `dark` and `calibration` are each a folder, or a file of several pages.
 
+    `name` chooses the array in `frames`, and `axes` says how any 3-D array holds its pages.
     The mean dark frame is subtracted. `calibration` holds the camera's view of the alignment
     patterns; with it the scores are read where the lags really fall.
     """
     experiment, frames, fit, matrix = as_experiment(experiment), Path(frames), None, None
-    check = experiment.check()
+    check, choice, unnamed = experiment.check(), Choice(name, axes), Choice(None, axes)
     shape, camera = check.geometry.camera.shape, experiment.config.bench.camera
-    divisor = _divisor(frames, _frames(frames, shape, check.exposures), camera.bits)
+    divisor = _divisor(frames, _frames(frames, choice, shape, check.exposures), camera.bits)
     offset: Any = 0.0
     if dark is not None:
-        darks = sum(frame.astype(float) for frame in _frames(Path(dark), shape)) / len(
-            Stack(Path(dark))
+        darks = sum(frame.astype(float) for frame in _frames(Path(dark), unnamed, shape)) / len(
+            Stack(Path(dark), unnamed)
         )
         offset = darks / divisor - camera.black_level
     if calibration is not None:
-        experiment, fit = _calibrated(experiment, check.geometry, Path(calibration))
+        experiment, fit = _calibrated(experiment, check.geometry, Path(calibration), unnamed)
     outcome = experiment.evaluate()
     assert outcome.run and outcome.scoring  # `check` refuses a method with no optical pass
     bench, streams = outcome.run.bench, outcome.setup.streams
@@ -207,7 +211,7 @@ def replay(
     expected = bench.frames(outcome.run.plan, Metering(outcome.run.first_pass.seconds), Streams(1))
 
     def measured() -> Iterator[Tensor]:
-        for frame, (_, prediction) in zip(_frames(frames, shape), expected, strict=True):
+        for frame, (_, prediction) in zip(_frames(frames, choice, shape), expected, strict=True):
             frame_fit.add(
                 frame / divisor - offset - camera.black_level,
                 bench.backend.host(prediction) - camera.black_level,
@@ -226,7 +230,7 @@ def replay(
         for sums in (replace(first, saturated=float(np.mean(saturated))), outcome.run.first_pass)
     )
     setup = outcome.setup
-    if misfits := frame_fit.misfits(Stack(frames).names):
+    if misfits := frame_fit.misfits(Stack(frames, choice).names):
         warning = (
             f"{len(misfits)} frame(s) do not fit their patterns, so the scores are wrong: "
             f"{_listed(misfits)}. Record one new frame after each pattern has settled."
