@@ -19,7 +19,9 @@ class PhaseOnly(Baseline):
     """|IFT(G·F*/|F|)|, the phase-only matched filter: a digital baseline with no optical pass."""
 
     name: Literal["phase-only"] = "phase-only"
-    is_filtered = True
+
+    def scale(self, images: LevelImages) -> Scale:
+        return Scale(is_grey=True)
 
     def plane(self, images: LevelImages) -> Array:
         """On the scene's own grid; frequencies that the reference lacks are dropped."""

@@ -18,12 +18,15 @@ from jtc_sim.schema.quantities import Number
 
 _HIGHEST = 0.05  # the share of the placements among which a target is sought
 _LOOKED_AT = 50_000  # placements, to find that share
-_LOW_PEAK = 1.3  # times the threshold, for a peak under half the highest: most are sidelobes
 _NEAR_EDGES = 1  # placements
-_BEYOND_EDGES = 6.0  # times the threshold: sharper than any peak that aligned edges make
 _SLACK = 0.4  # of the way from a perfect score down to the best rival's
 _ROUNDING = 3e-5  # of a perfect score
-_SUPPORTED = 0.55  # of the threshold, for a peak that other evidence supports
+# Multiples of the threshold.
+_LOW_PEAK = 1.3  # for a peak under half the highest, since most are sidelobes
+_NEARLY_PERFECT = 0.55  # for the lead over the best rival
+_SEEN_AGAIN = 0.45  # in a second look
+_CLEAR = 2.0  # in place of a second look that cannot be had
+_BEYOND_DOUBT = 5.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ def _is_nearly_perfect(scores: Array, scale: Scale, threshold: float) -> Array:
     if scale.perfect is None or scale.rival is None:
         return np.zeros(len(scores), bool)
     room = max(scale.perfect - scale.rival, 0.0)
-    slack = min(_SLACK * room, room - _SUPPORTED * threshold * (room * (scale.unit or 0)) ** 0.5)
+    slack = min(
+        _SLACK * room, room - _NEARLY_PERFECT * threshold * (room * (scale.unit or 0)) ** 0.5
+    )
     return scores >= scale.perfect - max(slack, _ROUNDING * scale.perfect)
 
 
@@ -122,21 +127,23 @@ class Search(Model):
 
         Behind a filter, the images' own edges make a peak where they align. `second_look` gives
         the plane with the reference's rim dark, which keeps a target's peak and moves that one.
-        If it gives nothing, a peak there must be far sharper than any other need be.
+        If it gives nothing, a peak there must be twice as sharp.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
         sharp = sharpness(plane, rows, cols, scale)
         is_low = plane[rows, cols] < plane[rows[0], cols[0]] / 2
         passed = sharp > np.where(is_low, _LOW_PEAK, 1) * threshold
-        if second_look is not None:
-            doubted = passed & (sharp < _BEYOND_EDGES * threshold)
-            doubted &= self._edges_align(shape, rows, cols, reference_shape)
-            if doubted.any():
-                again = second_look()
-                passed[doubted] = again is not None and (
-                    sharpness(again, rows[doubted], cols[doubted], scale) > _SUPPORTED * threshold
-                )
+        doubted = self._edges_align(shape, rows, cols, reference_shape)
+        if scale.is_grey:  # then the reference's edge also answers to any point of the scene
+            doubted |= sharp < _CLEAR * threshold
+        doubted &= passed & (sharp < _BEYOND_DOUBT * threshold)
+        if second_look is not None and doubted.any():
+            if (again := second_look()) is None:
+                passed[doubted] = sharp[doubted] > _CLEAR * threshold
+            else:
+                seen = sharpness(again, rows[doubted], cols[doubted], scale)
+                passed[doubted] = seen > _SEEN_AGAIN * threshold
         passed |= _is_nearly_perfect(plane[rows, cols], scale, threshold)
         rows, cols, sharp = rows[passed], cols[passed], sharp[passed]
         return [

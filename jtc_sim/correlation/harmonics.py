@@ -8,7 +8,7 @@ from pydantic import Field
 
 from jtc_sim.correlation.levels import LevelImages
 from jtc_sim.correlation.likeness import Likeness, at_best_rotation
-from jtc_sim.correlation.scoring import Knowledge, Optical, Scoring, reference_levels
+from jtc_sim.correlation.scoring import Knowledge, Optical, Scale, Scoring, reference_levels
 from jtc_sim.schema.arrays import Array, Channel, SlicePair, Slices
 from jtc_sim.schema.quantities import Whole
 
@@ -76,4 +76,4 @@ class RotationTolerant(Optical):
                 for m in orders
             )
 
-        return Scoring(Slices(pairs), definition)
+        return Scoring(Slices(pairs), definition, Scale(unit=1.0))

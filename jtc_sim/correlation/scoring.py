@@ -28,6 +28,10 @@ class Scale:
     """The most that a blank patch scores, or the reference itself a few pixels out of place."""
     unit: float | None = None
     """For a score that counts matches, what one typically adds."""
+    pixel: float = 0.0
+    """For any other score, what one pair of bright pixels in binary slices adds, if known."""
+    is_grey: bool = False
+    """Whether grey images are correlated, whose edges outshine their detail behind a filter."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +86,9 @@ class Baseline(_Method):
     """A method with no optical pass."""
 
     ignores_gain = True
-    is_filtered: ClassVar[bool] = False
-    """Whether it favours high frequencies, and with them the images' own edges."""
 
     def scale(self, images: LevelImages) -> Scale:
-        return Scale()
+        raise NotImplementedError
 
     def plane(self, images: LevelImages) -> Array:
         raise NotImplementedError

@@ -8,11 +8,14 @@ from jtc_sim.schema.arrays import Array
 
 _PEAK = 5  # placements to each side that a peak itself makes rough
 _NEIGHBOURHOOD = 16  # placements to each side in which roughness is measured
-_COUNT_DEVIATION = 1.25  # a Gaussian's σ over its mean deviation
-_OTHER_DEVIATION = 2.1  # other scores have longer tails, and no floor of a few counts
-# The least σ of a count: a photograph's small details line up by chance on a smooth plane too.
+# σ over the mean deviation. It is 1.25 for a Gaussian; other scores have longer tails.
+_COUNT_DEVIATION = 1.25
+_BINARY_DEVIATION = 1.8
+_OTHER_DEVIATION = 2.1
+# The least σ: a photograph's small details line up by chance on a smooth plane too.
 _LEAST_COUNTS = 4.0
 _LEAST_SHARE = 0.002  # of a perfect score
+_LEAST_PIXELS = 1.5
 _PRIOR_PLACEMENTS = 40  # the weight of what is assumed, against the placements that are seen
 
 
@@ -64,7 +67,8 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
         height = prominence[rows, cols]
         roughness, seen = _roughness(prominence, rows, cols)
         if scale.unit is None:
-            measured, floor = (_OTHER_DEVIATION * roughness) ** 2, rounding**2
+            measured = ((_BINARY_DEVIATION if scale.pixel else _OTHER_DEVIATION) * roughness) ** 2
+            floor = max(_LEAST_PIXELS * scale.pixel, rounding) ** 2
             assumed = (np.abs(scores - height) / 2 + np.abs(scores) / 10) ** 2
         else:
             measured = (_COUNT_DEVIATION * roughness) ** 2

@@ -14,6 +14,8 @@ from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 
+_OVEREXPOSED = 0.05  # the share of saturated pixels
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -53,6 +55,16 @@ def _second_look(setup: Setup, plane_of: Callable[[Setup], Array]) -> Callable[[
     return look
 
 
+def _scale_of_light(run: OpticalRun) -> Scale:
+    """An imperfect bench's scores stay near the digital range, unless it is overexposed."""
+    if run.plan.survey.kind != "binary":
+        return Scale(is_grey=True)
+    channels = run.plan.survey.weights
+    if run.first_pass.saturated > _OVEREXPOSED or any(c.divisor_offset for c in channels):
+        return Scale()
+    return Scale(pixel=min(weight for weights in channels.values() for weight in weights))
+
+
 def judge(setup: Setup, scoring: Scoring, run: OpticalRun, simulator: Simulator | None) -> Outcome:
     """With no simulator the light was measured: it is never ideal, and cannot be shown again."""
     bench = setup.config.bench
@@ -63,10 +75,12 @@ def judge(setup: Setup, scoring: Scoring, run: OpticalRun, simulator: Simulator 
         rounding = min(run.rounding, 1e-5 * abs(float(run.plane.max())))
         optical = Scores(setup, run.plane, scoring.scale, rounding)
     elif simulator is None:
-        optical = Scores(setup, run.plane, Scale(), 0.0, lambda: None)
+        optical = Scores(
+            setup, run.plane, Scale(is_grey=run.plan.survey.kind != "binary"), 0.0, lambda: None
+        )
     else:
         again = _second_look(setup, lambda s: s.light(s.scoring(simulator), simulator).plane)
-        optical = Scores(setup, run.plane, Scale(), 0.0, again)
+        optical = Scores(setup, run.plane, _scale_of_light(run), 0.0, again)
     plane = correlate_digitally(setup.images, scoring, run.bench.threads)
     digital = Scores.digital(setup, plane, scoring.scale)
     findings = assess(optical, digital, scoring, [*setup.warnings, *scoring.warnings, *failed])
@@ -76,7 +90,7 @@ def judge(setup: Setup, scoring: Scoring, run: OpticalRun, simulator: Simulator 
 def baseline_scores(setup: Setup, method: Baseline) -> Scores:
     again = _second_look(setup, lambda trimmed: method.plane(trimmed.images))
     plane, scale = method.plane(setup.images), method.scale(setup.images)
-    return Scores.digital(setup, plane, scale, again if method.is_filtered else None)
+    return Scores.digital(setup, plane, scale, again if scale.is_grey else None)
 
 
 def evaluate(setup: Setup, simulator: Simulator, progress: Progress | None = None) -> Outcome:

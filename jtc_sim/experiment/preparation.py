@@ -22,7 +22,7 @@ from jtc_sim.schema.files import Files
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Progress
 
-_RIM = 4  # pixels
+_RIM = 2  # pixels
 
 
 def _searched_shape(config: Config, scene: Shape, reference: Shape) -> Shape:

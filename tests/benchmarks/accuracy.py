@@ -3,6 +3,17 @@
 import numpy as np
 from benches import DMD
 from photographs import NAMES, detection_rate, likelihood_hit_rates, rotated_disc
+from recognition import (
+    FILTERS,
+    LIGHTING,
+    METHODS,
+    PRESENT,
+    absent_kinds,
+    lighting_hits,
+    rates,
+    stereo_hits,
+)
+from scenes import OTHER_NAMES
 
 from jtc_sim import Experiment, correlate
 
@@ -55,4 +66,51 @@ def rotation():
         )
 
 
-BENCHMARKS = (detections, likelihood, rotation)
+def _without_target(label, trials, **keys):
+    cells = [
+        "{} {:.1%} found, {:.1%} detected".format(kind, *rates(make, trials, **keys))
+        for kind, make in absent_kinds().items()
+    ]
+    print(f"  {label} ({trials} each): {'; '.join(cells)}", flush=True)
+
+
+def _with_target(label, trials, **keys):
+    cells = [f"{kind} {rates(make, trials, **keys)[0]:.1%}" for kind, make in PRESENT.items()]
+    print(f"  {label}, with the target ({trials} each): {'; '.join(cells)} found", flush=True)
+
+
+def verdicts():
+    """On an ideal bench: runs that say `found`, and runs with any detection."""
+    _with_target("song", 400)
+    for name, keys in METHODS.items():
+        _without_target(name, 300, **keys)
+    for name, steps in FILTERS.items():
+        for method in ("song", "linear"):
+            _without_target(f"{method}, {name}", 150, method=method, bench={"spectrum": steps})
+
+
+def dmd_verdicts():
+    """The same on the DMD bench, for the methods whose slices are binary."""
+    _with_target("song", 60, bench=DMD)
+    for name in (
+        "song",
+        "direction",
+        "likelihood",
+        "weighted",
+        "morphological",
+        "normalised morphological",
+    ):
+        _without_target(name, 50 if name == "song" else 15, bench=DMD, **METHODS[name])
+
+
+def lighting():
+    """Peaks within 2 pixels: grey SONG, direction SONG and normalised correlation."""
+    contenders = [METHODS[name] for name in ("song", "direction", "normalised")]
+    for names in (NAMES[:8], OTHER_NAMES):
+        print(f"  {', '.join(names)}")
+        for change in LIGHTING:
+            print(f"    {change}: {[lighting_hits(change, names, **k) for k in contenders]} of 32")
+    print(f"  stereo pair: {[stereo_hits(**keys) for keys in contenders]} of 60")
+
+
+BENCHMARKS = (detections, verdicts, dmd_verdicts, lighting, likelihood, rotation)

@@ -58,7 +58,7 @@ def test_every_lesson_opens_and_fits_the_window(tab):
     scenes = "two-dots", "letters", "photograph", "two-objects", "two-objects", "photograph"
     for index, scene in enumerate(scenes):
         open_lesson(tab, index, scene)
-        tab.wait(lambda index=index: ("missed" in tab.text("verdict")) == (index == 2))
+        tab.wait(lambda index=index: ("Target found" in tab.text("verdict")) == (index != 2))
         assert tab.get("Separation auto", "active") == (index != 1)
         box = tab.plot("scene").rect
         assert box["height"] > 200

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from benches import SMALL, planted
+from photographs import photograph
 from PIL import Image
 
 from jtc_sim import Experiment, InputError, Result, budget, design, export, read_image, replay
@@ -317,3 +318,51 @@ def test_a_design_takes_its_images_along(tmp_path, cli):
 def test_a_replayed_result_does_not_pass_off_simulated_steps(exported):
     with pytest.raises(InputError, match="no steps"):
         replay(bench(), exported[0] / "camera").result.steps()
+
+
+def reordered(source, order, folder):
+    folder.mkdir()
+    frames = sorted(source.iterdir())
+    for number, taken in enumerate(order):
+        shutil.copy(frames[taken], folder / f"f{number}.png")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("order", "misfits"),
+    [
+        ([0, 1, 2, 3], []),
+        ([2, 2, 2, 2], [f"f{n} shows the pattern of f2" for n in (0, 1, 3)]),
+        ([0, 0, 1, 2], [f"f{n} shows the pattern of f{n - 1}" for n in (1, 2, 3)]),
+        ([0, 3, 2, 1], ["f1 shows the pattern of f3", "f3 shows the pattern of f1"]),
+    ],
+)
+def test_replay_names_the_frames_that_do_not_fit_their_patterns(exported, tmp_path, order, misfits):
+    result = replay(bench(), reordered(exported[0] / "camera", order, tmp_path / "in")).result
+    assert result.report["replay"]["misfits"] == misfits
+    assert all(misfit in result.summary() for misfit in misfits)
+
+
+def test_so_it_does_on_an_uncalibrated_bench_which_it_names_as_the_cause(tmp_path):
+    scene = photograph("coins")[100:190, 60:160]
+    nominal = Experiment(scene=scene, reference=CROP, bench=SMALL)
+    hidden = {"bench.camera.rotation": "2 deg", "bench.camera.shift": [6e-5, -9e-5]}
+    count = len(export(nominal.with_values(hidden), tmp_path / "real")["frames"])
+
+    def replayed(name, order):
+        return replay(nominal, reordered(tmp_path / "real/camera", order, tmp_path / name)).result
+
+    right = replayed("right", range(count))
+    assert (right.verdict != "found", right.report["replay"]["misfits"]) == (True, [])
+    assert "--calibration" in right.summary()
+    assert "f3 repeats f0" in replayed("stuck", [2] * count).report["replay"]["misfits"]
+    assert "f3 is one step late" in replayed("late", [0, *range(count - 1)]).summary()
+
+
+def test_run_does_not_replace_a_measured_result(exported, tmp_path):
+    frames = np.dstack([read_image(path) for path in sorted((exported[0] / "camera").iterdir())])
+    np.savez(tmp_path / "lab.npz", frames=frames, dark=0 * frames)
+    replay(bench(), tmp_path / "lab.npz", name="frames", axes="pages-last").save(tmp_path / "out")
+    with pytest.raises(InputError, match="output of `replay`"):
+        bench().run().save(tmp_path / "out", force=True)
+    assert Result.load(tmp_path / "out").verdict == "found"
