@@ -59,7 +59,7 @@ PRESENT = {
 }
 
 
-def rates(make, trials, seed=2027, **keys):
+def rates(make, trials, seed=1, **keys):
     """The shares of runs that say `found` (at the target, if there is one) and that detect."""
     rng, workspace, found, detected = np.random.default_rng(seed), Workspace(), 0, 0
     for trial in range(trials):

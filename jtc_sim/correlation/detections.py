@@ -26,7 +26,7 @@ _LOW_PEAK = 1.3  # for a peak under half the highest, since most are sidelobes
 _NEARLY_PERFECT = 0.55  # for the lead over the best rival
 _SEEN_AGAIN = 0.45  # in a second look
 _CLEAR = 2.0  # in place of a second look that cannot be had
-_BEYOND_DOUBT = 5.0
+_BEYOND_DOUBT = 5.0  # more than the edges of binary slices give
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,9 @@ class Search(Model):
         doubted = self._edges_align(shape, rows, cols, reference_shape)
         if scale.is_grey:  # then the reference's edge also answers to any point of the scene
             doubted |= sharp < _CLEAR * threshold
-        doubted &= passed & (sharp < _BEYOND_DOUBT * threshold)
+        else:
+            doubted &= sharp < _BEYOND_DOUBT * threshold
+        doubted &= passed
         if second_look is not None and doubted.any():
             if (again := second_look()) is None:
                 passed[doubted] = sharp[doubted] > _CLEAR * threshold

@@ -98,7 +98,7 @@ def _normalised(images: LevelImages, overlap: Scoring) -> Scoring:
         if images.count is None and top > 0:
             yield SlicePair(scene / top, support, top / 2, channel, "grey values, support")
         for level in range(1, int(top) + 1) if images.count else ():
-            yield SlicePair(scene >= level, support, 0.5, channel, f"level ≥ {level}, support")
+            yield SlicePair(scene >= level, support, 0.5, channel, f"support ≥ {level}")
 
     scene_total = pixelwise(images, lambda g, f: g)
 

@@ -16,6 +16,7 @@ _OTHER_DEVIATION = 2.1
 _LEAST_COUNTS = 4.0
 _LEAST_SHARE = 0.002  # of a perfect score
 _LEAST_PIXELS = 1.5
+_LARGE_PLANE = 20_000  # placements, past which every fourth shows the roughness well enough
 _PRIOR_PLACEMENTS = 40  # the weight of what is assumed, against the placements that are seen
 
 
@@ -33,13 +34,14 @@ def _box_sums(image: Array, rows: Array, cols: Array, *reaches: int) -> list[tup
     return boxes
 
 
-def _roughness(prominence: Array, rows: Array, cols: Array) -> tuple[Array, Array]:
+def _roughness(prominence: Array, rows: Array, cols: Array, stride: int) -> tuple[Array, Array]:
     """The mean |prominence| near each place or over the plane, whichever is more.
 
-    The place's own peak is left out. The number of placements that remain comes second.
+    The place's own peak is left out. The number of samples that remain comes second.
     """
+    reaches = -(-_PEAK // stride), _NEIGHBOURHOOD // stride, max(prominence.shape)
     (own, own_count), *wider = _box_sums(
-        np.abs(prominence), rows, cols, _PEAK, _NEIGHBOURHOOD, max(prominence.shape)
+        np.abs(prominence), rows // stride, cols // stride, *reaches
     )
     means = [(total - own) / np.maximum(count - own_count, 1) for total, count in wider]
     return np.maximum(*means), prominence.size - own_count
@@ -54,18 +56,22 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
     """
     padded = np.pad(plane.astype(np.float32), STEP, "reflect")
 
-    def moved(down: int, across: int) -> Array:
-        return padded[STEP + down :, STEP + across :][: plane.shape[0], : plane.shape[1]]
+    stride = 2 if plane.size > _LARGE_PLANE else 1
+
+    def prominence(down: int, across: int, at: tuple[Array | slice, Array | slice]) -> Array:
+        here, ahead, behind = (
+            padded[STEP + by * down :, STEP + by * across :][: len(plane), : plane.shape[1]][at]
+            for by in (0, STEP, -STEP)
+        )
+        return np.asarray(here - (ahead + behind) / np.float32(2))
 
     scores, least = plane[rows, cols], np.full(len(rows), np.inf)
     rounding = 1e-5 * max(float(plane.max()), -float(plane.min())) + 1e-30
     steps = [step for step in DIRECTIONS if np.less(np.abs(step), plane.shape).all()]
     for down, across in steps:
-        prominence = moved(0, 0) - (
-            moved(STEP * down, STEP * across) + moved(-STEP * down, -STEP * across)
-        ) / np.float32(2)
-        height = prominence[rows, cols]
-        roughness, seen = _roughness(prominence, rows, cols)
+        height = prominence(down, across, (rows, cols))
+        everywhere = prominence(down, across, np.s_[::stride, ::stride])
+        roughness, seen = _roughness(everywhere, rows, cols, stride)
         if scale.unit is None:
             measured = ((_BINARY_DEVIATION if scale.pixel else _OTHER_DEVIATION) * roughness) ** 2
             floor = max(_LEAST_PIXELS * scale.pixel, rounding) ** 2

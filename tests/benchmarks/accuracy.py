@@ -85,8 +85,9 @@ def verdicts():
     for name, keys in METHODS.items():
         _without_target(name, 300, **keys)
     for name, steps in FILTERS.items():
-        for method in ("song", "linear"):
-            _without_target(f"{method}, {name}", 150, method=method, bench={"spectrum": steps})
+        for method, levels in (("song", 8), ("linear", 8), ("linear", "exact")):
+            keys = {"method": method, "levels": levels, "bench": {"spectrum": steps}}
+            _without_target(f"{method} ({levels}), {name}", 150, **keys)
 
 
 def dmd_verdicts():

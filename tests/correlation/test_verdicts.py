@@ -42,6 +42,7 @@ def test_song_does_not_when_it_is_absent(kind):
     "keys",
     [
         *METHODS.values(),
+        BINARY_JTC,
         *(
             {"method": m, "bench": {"spectrum": f}}
             for f in FILTERS.values()
@@ -113,7 +114,7 @@ def test_the_images_edges_make_no_detection_behind_a_filter():
 @pytest.mark.parametrize("keys", [{}, {"bench": {"spectrum": "binarise"}}, BINARY_JTC], ids=str)
 @pytest.mark.parametrize("corner", [(0, 0), (0, 96), (96, 0), (96, 96)])
 def test_a_target_in_a_corner_is_found(keys, corner):
-    scene = photograph("camera")[100:228, 200:328]
+    scene = photograph("coins")[30:158, 80:208]  # with detail in each corner
     reference = scene[corner[0] :, corner[1] :][:32, :32]
     result = correlate(scene, reference, **keys)
     assert (result.verdict, places(result)) == ("found", [corner])
