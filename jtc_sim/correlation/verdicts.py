@@ -81,11 +81,15 @@ def _lie_together(marked: Array, valid: Array, least: float) -> bool:
 
 
 def _has_plain_patches(lenient: Comparison) -> bool:
-    """Whether plain differences lie together, or those of them that are ink or paper do."""
+    """Whether there are plain differences, and they or some kind of them lie together."""
     differs, valid = lenient.valid & ~lenient.agrees, lenient.valid
     if not differs.any():
         return False
     if _lie_together(differs, valid, _FEW_PATCHES):
+        return True
+    # A small letter differs plainly in few pixels, and faintly in those beside them.
+    faintly = valid & (np.abs(lenient.scene - lenient.reference) > lenient.tolerance / 3)
+    if _lie_together(faintly, valid, 2 * _FEW_PATCHES):
         return True
     for extreme in (lenient.reference[valid].min(), lenient.reference[valid].max()):
         is_extreme = np.abs(lenient.scene - extreme) <= lenient.tolerance / 2
