@@ -1,18 +1,22 @@
 """Why a run missed, where that can be told, and what to set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from jtc_sim.correlation.baselines import Normalised
+from jtc_sim.correlation.digital import correlate_digitally
+from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.likeness import gain_and_offset
 from jtc_sim.correlation.methods import Morphological, Song
 from jtc_sim.correlation.verdicts import Verdict, confirm
+from jtc_sim.experiment.assessment import Scores
 from jtc_sim.experiment.findings import Peak, Place, coincide, distance
 from jtc_sim.experiment.outcome import Outcome, baseline_scores
 from jtc_sim.experiment.preparation import Setup
+from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.quantities import with_unit
 
 _SMALL_PLANE = 12  # placements a side, under which a peak has too few surroundings
@@ -95,6 +99,43 @@ def _total_grey(setup: Setup, place: Place) -> float:
     return float(np.sum(patch.darkened(patch.values)[reference.mask], dtype=float))
 
 
+def _would_find(setup: Setup, method: Song | Morphological, levels: Levels, place: Place) -> bool:
+    """Whether these settings have their peak there, detected, in digital correlation."""
+    try:
+        images = levels.apply(*setup.images.grey, setup.inputs.reference_frame)
+        setup = replace(
+            setup, config=setup.config.model_copy(update={"method": method}), images=images
+        )
+        scoring = setup.scoring(None)
+    except InputError:
+        return False
+    scores = Scores.digital(setup, correlate_digitally(images, scoring), scoring.scale)
+    return coincide(scores.peak, place) and any(
+        found.verdict != "unconfirmed" for found in scores.detected[0] if coincide(found, place)
+    )
+
+
+def _remedy(setup: Setup, place: Place, *, is_relit: bool) -> str:
+    """The first setting that is seen to find the target, the nearest to the present one first."""
+    method, levels = setup.config.method, setup.config.levels or setup.inputs.levels
+    options: dict[str, tuple[Song | Morphological, Levels]] = {}
+    if isinstance(method, Morphological) and not is_relit:
+        normalised = Morphological(normalise=True)
+        options["method: {name: morphological, normalise: true}"] = normalised, levels
+    if not is_relit:
+        options["method: song"] = Song(), levels
+    directions = "method: song with " * (not isinstance(method, Song)) + "levels: direction"
+    options[directions] = Song(), Levels(of="direction")
+    for setting, (other, other_levels) in options.items():
+        if _would_find(setup, other, other_levels, place):
+            return f"Set {setting}."
+    return (
+        "Undo that change first, or set method: normalised."
+        if is_relit
+        else "Set method: normalised."
+    )
+
+
 def _lighting(outcome: Outcome) -> Iterator[Cause]:
     setup, peak, method = outcome.setup, outcome.findings.peak, outcome.setup.config.method
     if isinstance(method, Normalised) or (sighting := _seen_by_baseline(outcome)) is None:
@@ -106,28 +147,22 @@ def _lighting(outcome: Outcome) -> Iterator[Cause]:
     ends = np.quantile(setup.images.grey[1].samples().astype(float), [0.02, 0.98])
     has_changed = np.abs((gain - 1) * ends + offset).max() > _CHANGED * np.ptp(ends)
     is_outshone = not coincide(peak, seen) and _total_grey(setup, peak) >= _total_grey(setup, seen)
-    if method.favours_bright and is_outshone and verdict == "found":
-        remedy = "method: normalised" if has_changed else "method: song"
-        if isinstance(method, Morphological) and not has_changed:
-            remedy = "method: {name: morphological, normalise: true}"
-        message = (
-            f"A brighter patch wins, since {method.name} correlation adds up brightness. "
-            f"Normalised correlation finds the target at {_at(seen)}. Set {remedy}."
-        )
-        yield Cause("bright-patch", message, seen.row, seen.col)
-    if has_changed and not method.ignores_gain and not setup.images.are_directions:
-        remedy = (
-            "levels: direction"
-            if isinstance(method, Song)
-            else "method: song with levels: direction"
-        )
+    is_outshone &= method.favours_bright and verdict == "found"
+    is_misled = has_changed and not method.ignores_gain and not setup.images.are_directions
+    remedy = _remedy(setup, seen, is_relit=has_changed) if is_outshone or is_misled else ""
+    if is_misled:
         digits = 2 - int(np.floor(np.log10(np.ptp(ends) or 1)))
         message = (
             f"The brightness has changed. Normalised correlation sees the target at {_at(seen)}, "
-            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:g}. "
-            f"Set {remedy}, which does not depend on lighting."
+            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:g}. {remedy}"
         )
         yield Cause("brightness", message, seen.row, seen.col, gain, offset)
+    if is_outshone:
+        message = (
+            f"A brighter patch wins, since {method.name} correlation adds up brightness. "
+            f"Normalised correlation finds the target at {_at(seen)}. {remedy}"
+        )
+        yield Cause("bright-patch", message, seen.row, seen.col)
 
 
 def causes_of(outcome: Outcome) -> list[Cause]:

@@ -10,9 +10,9 @@ from jtc_sim.schema.quantities import with_unit
 _LISTED = 10  # detections
 
 
-def matching(share: float) -> str:
+def percentage(share: float) -> str:
     """Rounded down, so that 100% means every pixel."""
-    return f"{math.floor(100 * share + 1e-9)}% of the reference matches"
+    return f"{math.floor(100 * share + 1e-9)}%"
 
 
 def claim(findings: Findings) -> str:
@@ -27,7 +27,8 @@ def claim(findings: Findings) -> str:
 
 
 def headline(findings: Findings) -> str:
-    peak, truth, share = findings.peak, findings.truth, matching(findings.match)
+    peak, truth = findings.peak, findings.truth
+    share = f"{percentage(findings.match)} of the reference matches"
     if truth is not None and not truth.found:
         what = {"found": "another copy", "partial": "a look-alike"}.get(
             findings.verdict, "the peak"

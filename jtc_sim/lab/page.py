@@ -12,7 +12,7 @@ from bokeh import events, models
 
 from jtc_sim.experiment import Experiment
 from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.summary import claim, headline, matching
+from jtc_sim.experiment.summary import claim, headline, percentage
 from jtc_sim.lab import uploads
 from jtc_sim.lab.drawing import bench_drawing
 from jtc_sim.lab.lessons import LESSONS, Lesson
@@ -56,7 +56,7 @@ def _verdict(now: Snapshot) -> str:
         "discrimination": findings.metrics.discrimination,
         "similarity": findings.digital.similarity,
     }
-    parts = [matching(findings.match)]
+    parts = [f"{percentage(findings.match)} matches"]
     parts += [f"{name} {value:.2f}" for name, value in figures.items() if value is not None]
     if now.experiment.config.bench.camera.capacity:
         parts.append(
