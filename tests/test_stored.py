@@ -47,6 +47,7 @@ def test_a_sweep_is_summarised_again_from_its_own_trials():
     assert swept.summary["detection_rate"].tolist() == [1, 1, 0, 0]
     same = [name for name in before if name not in ("found", "warning", "error")]
     pd.testing.assert_frame_equal(pd.read_csv("sweep/trials.csv")[same], before[same])
+    pd.testing.assert_frame_equal(pd.read_csv("sweep/trials-earlier-1.csv"), before)
     assert Path("sweep/false_alarm_rate.png").exists()
     assert kept == {name: Path("sweep", name).read_bytes() for name in kept}
     assert swept.rerun(2).truth.found
@@ -84,3 +85,11 @@ def test_each_is_replaced_by_its_own_command_alone_and_only_if_unchanged(cli):
     )
     frame.unlink()
     assert cli("export", "export/config.yaml", "--out", "export", "--force").status == 0
+
+
+def test_a_copy_whose_times_tell_nothing_is_kept_aside_when_replaced(cli):
+    Path("export/camera/0000.png").write_bytes(b"measured")
+    for path in Path("export").rglob("*"):
+        os.utime(path, (2e9, 2e9 + 0.001 * (path.name != ".written")))
+    assert cli("export", "export/config.yaml", "--out", "export", "--force").status == 0
+    assert Path("export/.replaced-1/camera/0000.png").read_bytes() == b"measured"

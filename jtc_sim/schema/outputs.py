@@ -14,6 +14,7 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.records import Record, checksum
 from jtc_sim.schema.scratch import clear_abandoned, is_scratch, scratch_in
 
+_REPLACED = ".replaced"
 _KEEP = "Move or delete it, or give another name."
 
 
@@ -39,7 +40,9 @@ def _changed(path: Path, command: str) -> InputError:
 
 
 def _foreign(path: Path, command: str) -> InputError:
-    return InputError(f"{path} was not written by `{command}`, so it is not replaced. {_KEEP}")
+    return InputError(
+        f"Nothing records that `{command}` wrote {path}, so it is not replaced. {_KEEP}"
+    )
 
 
 def require_free_file(path: Path, *, force: bool) -> None:
@@ -109,6 +112,11 @@ def _files_under(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
 
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(1))
+    return next(other for other in numbered if not other.exists())
+
+
 def _swap_in(scratch: Path, path: Path, command: str, force: bool) -> None:
     """Replace an earlier output's files one by one, record last, and undo it all on any failure."""
     outgoing = require_free(path, command, force=force)
@@ -116,8 +124,10 @@ def _swap_in(scratch: Path, path: Path, command: str, force: bool) -> None:
     for name in names:
         if name not in outgoing and os.path.lexists(path / name):
             raise _foreign(path / name, command)
+    record = Record.read(path / records.NAME)
     with scratch_in(path) as old:
-        moves = [(path / name, old / name) for name in sorted(outgoing)]
+        aside = _unused(path / _REPLACED) if record and record.is_doubtful else old
+        moves = [(path / name, aside / name) for name in sorted(outgoing)]
         moves += [(scratch / name, path / name) for name in names]
         done = 0
         try:
@@ -165,20 +175,20 @@ def numbered_folder(parent: Path, stem: str) -> Iterator[Path]:
             folder.rmdir()
 
 
-def is_edited(folder: Path, name: str) -> bool:
+def is_as_written(folder: Path, name: str) -> bool:
     record = Record.read(folder / records.NAME)
-    return record is not None and record.has_changed(folder, name)
+    return record is not None and name in record.files and not record.has_changed(folder, name)
 
 
 @contextlib.contextmanager
 def updating(folder: Path, name: str) -> Iterator[Path]:
-    """Replace one file of a folder that grows. One that was edited is kept, as NAME-edited-N."""
+    """Replace one file of a sweep's folder. One that may be the user's is kept under a new name."""
     path = folder / name
     with replacing(path) as scratch:
         yield scratch
-        if is_edited(folder, name):
-            kept = (path.with_stem(f"{path.stem}-edited-{n}") for n in itertools.count(1))
-            path.rename(next(other for other in kept if not other.exists()))
-    if (record := Record.read(folder / records.NAME)) is not None:
-        with replacing(folder / records.NAME) as scratch:
-            Record(record.command, record.files | {name: checksum(path)}).write(scratch)
+        new = checksum(scratch)
+        if path.exists() and not is_as_written(folder, name) and checksum(path) != new:
+            path.rename(_unused(path.with_stem(f"{path.stem}-earlier")))
+    record = Record.read(folder / records.NAME) or Record("sweep", {})
+    with replacing(folder / records.NAME) as scratch:
+        Record(record.command, record.files | {name: new}).write(scratch)

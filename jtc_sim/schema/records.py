@@ -29,10 +29,14 @@ def checksum(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Record:
-    """Checksums by relative path. An empty one is of a file that has changed."""
+    """Checksums by relative path. An empty one is of a file that has changed.
+
+    It `is_doubtful` if it is a copy of a folder from version 0.1, whose changes cannot be told.
+    """
 
     command: str
     files: dict[str, str]
+    is_doubtful: bool = False
 
     @classmethod
     def read(cls, path: Path) -> "Record | None":
@@ -58,10 +62,14 @@ class Record:
             is_kept = stat.st_mtime <= latest + _COPY_PAUSE + stat.st_size / _COPY_RATE
             files[name] = checksum(path.parent / name) if is_kept else ""
             latest = max(latest, stat.st_mtime) if is_kept else latest
-        return cls(command, files) if command else None
+        is_copy = latest > path.stat().st_mtime
+        return cls(command, files, is_copy) if command else None
 
     def write(self, path: Path) -> None:
-        path.write_text(json.dumps(vars(self), indent=1) + "\n", encoding="utf-8")
+        path.write_text(
+            json.dumps({"command": self.command, "files": self.files}, indent=1) + "\n",
+            encoding="utf-8",
+        )
 
     def has_changed(self, folder: Path, name: str) -> bool:
         path = folder / name

@@ -32,7 +32,7 @@ def contents(folder):
     [
         ("camera/0000.png", {}, "0000.png has changed since `export` wrote it"),
         ("camera/0000.png", {"names": ["a.png"]}, "0000.png has changed"),
-        ("b.png", {"names": ["a.png", "b.png"]}, "b.png was not written by `export`"),
+        ("b.png", {"names": ["a.png", "b.png"]}, "Nothing records that `export` wrote .*b.png"),
         ("notes.txt", {"command": "run"}, "the output of `export`, which `run` does not"),
         (".written", {}, "holds other files"),
     ],
@@ -59,7 +59,10 @@ def test_single_files_are_guarded_alike(cli, rng):
     for name in ("a.png", "measured.png"):
         Image.fromarray(rng.integers(4000, size=(30, 30), dtype=np.uint16)).save(name)
     measured = Path("measured.png").read_bytes()
-    assert "not written by `tonemap`" in cli("tonemap", "a.png", "measured.png", "--force").err
+    assert (
+        "that `tonemap` wrote measured.png"
+        in cli("tonemap", "a.png", "measured.png", "--force").err
+    )
     assert Path("measured.png").read_bytes() == measured
     assert cli("segment", "a.png", "mask.png").status == 0
     assert cli("segment", "measured.png", "mask.png", "--force", "--k", 1).status == 0

@@ -52,9 +52,12 @@ def test_a_users_edits_outlive_resuming(tmp_path):
     commented = "# for Fig. 3\n" + (tmp_path / "config.yaml").read_text()
     (tmp_path / "config.yaml").write_text(commented)
     (tmp_path / "summary.csv").write_text("my notes")
+    (tmp_path / "location_rate.svg").write_text("my figure")
     assert sweep(small(4), tmp_path, workers=1).computed == 1
     assert (tmp_path / "config.yaml").read_text() == commented
-    assert (tmp_path / "summary-edited-1.csv").read_text() == "my notes"
+    assert (tmp_path / "summary-earlier-1.csv").read_text() == "my notes"
+    assert (tmp_path / "location_rate-earlier-1.svg").read_text() == "my figure"
+    assert len(list(tmp_path.glob("*earlier*"))) == 2
 
 
 def test_what_the_machine_lacks_is_not_stored(tmp_path, monkeypatch):

@@ -180,9 +180,9 @@ def sweep(
         computed, seconds, notes = 0, 0.0, []
         if stored.model == MODEL:
             computed, seconds = _compute(study, store, workers, client, progress)
+            note_trials(study, folder)
         else:
             notes = _other_model_notes(study, store, stored, folder)
-        note_trials(study, folder)
         summary = _write_tables(study, store, folder)
         result = SweepResult(study, folder, summary, computed, seconds, store.count(), notes)
         if summary["failed"].sum() == study.size:

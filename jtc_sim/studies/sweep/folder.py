@@ -15,7 +15,7 @@ from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.report import versions
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.outputs import is_edited, new_folder, replacing, updating
+from jtc_sim.schema.outputs import is_as_written, new_folder, replacing, updating
 from jtc_sim.schema.version import MODEL
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
@@ -67,7 +67,7 @@ def note_trials(study: Study, folder: Path) -> None:
         return
     with replacing(folder / MARKER) as scratch:
         scratch.write_text(json.dumps(record | {"trials": study.trials}, indent=1) + "\n", "utf-8")
-    if (folder / "config.yaml").exists() and not is_edited(folder, "config.yaml"):
+    if (folder / "config.yaml").exists() and is_as_written(folder, "config.yaml"):
         own = Document.read(folder / "config.yaml").with_values({"sweep.trials": study.trials})
         with updating(folder, "config.yaml") as scratch:
             scratch.write_bytes(own.contents()["config.yaml"])
@@ -134,6 +134,8 @@ def open_store(study: Study, folder: Path) -> Iterator[tuple[Store, Stored]]:
             _document(study).write(scratch)
             (scratch / MARKER).write_text(_description(study), "utf-8")
     stored = adopt(study, folder)
+    if stored.model != MODEL:  # its tables are given whole
+        study.trials = max(study.trials, stored.trials)
     try:
         with (
             filelock.FileLock(folder / ".lock", timeout=0),
