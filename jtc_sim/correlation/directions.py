@@ -6,7 +6,7 @@ from jtc_sim.schema.arrays import Array, Picture
 
 REACH = 2  # pixels to each side that one gradient depends on
 _SIGMA = 0.7
-_FLAT = 1e-6  # of the grey value; a gradient below it is rounding
+_FLAT = 8  # roundings of the grey value; a smaller gradient is none
 
 
 def gradients(values: Array) -> tuple[Array, Array]:
@@ -37,5 +37,6 @@ def direction_codes(picture: Picture, count: int, *, keep_border: bool) -> Pictu
     down, across = gradients(picture.values)
     turns = np.rint(np.arctan2(down, across) * (count / (2 * np.pi))).astype(np.int16) % count
     codes = Picture(turns.astype(np.uint8 if count <= 256 else np.uint16))
-    has_slope = np.abs(down) + np.abs(across) > _FLAT * np.abs(picture.values, dtype=down.dtype)
+    rounding = np.finfo(down.dtype).eps * np.abs(picture.values, dtype=down.dtype)
+    has_slope = np.abs(down) + np.abs(across) > _FLAT * rounding
     return codes.restricted(has_slope & interior(picture, keep_border=keep_border))

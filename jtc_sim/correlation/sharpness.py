@@ -54,7 +54,8 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
     side serves for both. Each direction has its own σ, so a peak on a ridge need only stand
     out along the ridge. A small plane shows little of its σ, and a cautious one is assumed.
     """
-    padded = np.pad(plane.astype(np.float32), STEP, "reflect")
+    top = max(float(plane.max()), -float(plane.min()))
+    padded = np.pad(plane.astype(np.float32 if top < 1e30 else float), STEP, "reflect")
 
     stride = 2 if plane.size > _LARGE_PLANE else 1
 
@@ -66,7 +67,7 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
         return np.asarray(here - (ahead + behind) / np.float32(2))
 
     scores, least = plane[rows, cols], np.full(len(rows), np.inf)
-    rounding = 1e-5 * max(float(plane.max()), -float(plane.min())) + 1e-30
+    rounding = 1e-5 * top + 1e-30
     steps = [step for step in DIRECTIONS if np.less(np.abs(step), plane.shape).all()]
     for down, across in steps:
         height = prominence(down, across, (rows, cols))

@@ -122,8 +122,8 @@ def _is_copy(likeness: Likeness) -> bool:
     strict, lenient = likeness.strict, likeness.lenient
     if match_of(likeness) < 1 or (lenient.agrees != lenient.valid).any():
         return False
-    # Where the reference is all one level, any patch of that level agrees with it.
-    has_levels = np.ptp(strict.reference[strict.valid]) > 0
+    # Where one level agrees with the whole reference, so does any blank patch of that level.
+    has_levels = np.ptp(strict.reference[strict.valid]) > 2 * strict.tolerance
     return bool(has_levels or (lenient.scene == lenient.reference)[lenient.valid].all())
 
 

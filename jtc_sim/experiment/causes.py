@@ -82,15 +82,36 @@ def _bench(outcome: Outcome) -> Cause | None:
     return Cause("bench", message, best.row, best.col)
 
 
-def _seen_by_baseline(outcome: Outcome) -> tuple[Peak, Verdict] | None:
-    """The target as normalised correlation sees it, with its gain and offset removed."""
+def _seen_by_baseline(outcome: Outcome) -> tuple[Peak, Verdict, bool] | None:
+    """The target as normalised correlation sees it, and whether that detects it.
+
+    An undetected peak counts only if the true position bears it out.
+    """
     method, truth = Normalised(), outcome.findings.truth
-    scores = baseline_scores(outcome.setup, method)
-    verdict = confirm(method.likeness(outcome.setup.images, *scores.place))
-    is_alike = verdict == "partial" and scores.peak.value > _SAME_OBJECT
-    if (verdict == "found" or is_alike) and (truth is None or coincide(scores.peak, truth)):
-        return scores.peak, verdict
+    setup = replace(
+        outcome.setup, config=outcome.setup.config.model_copy(update={"method": method})
+    )
+    scores = baseline_scores(setup, method)
+    verdict = confirm(method.likeness(setup.images, *scores.place))
+    is_detected = any(distance(found, scores.peak) == 0 for found in scores.detected[0])
+    is_alike = verdict == "found" or (verdict == "partial" and scores.peak.value > _SAME_OBJECT)
+    if is_alike and (coincide(scores.peak, truth) if truth else is_detected):
+        return scores.peak, verdict, is_detected
     return None
+
+
+def _change_of_light(setup: Setup, place: Place) -> tuple[float, float] | None:
+    """The gain and offset there, if they are large and explain more than noise or blur would."""
+    at, (scene, reference) = np.subtract((place.row, place.col), setup.origin), setup.images.grey
+    gain, offset = gain_and_offset(setup.images, *at)
+    patch = scene.region(at[0], at[1], reference.shape)
+    g, f = (p.values[patch.mask & reference.mask].astype(float) for p in (patch, reference))
+    ends = np.quantile(f, [0.02, 0.98])
+    is_large = np.abs((gain - 1) * ends + offset).max() > _CHANGED * np.ptp(ends)
+    # A low quantile, so that substituted pixels do not count.
+    before, after = (np.quantile(np.abs(g - line), 0.35) for line in (f, gain * f + offset))
+    digits = 2 - int(np.floor(np.log10(np.ptp(ends) or 1)))
+    return (gain, round(offset, digits) + 0.0) if is_large and after < before / 2 else None
 
 
 def _total_grey(setup: Setup, place: Place) -> float:
@@ -115,7 +136,7 @@ def _would_find(setup: Setup, method: Song | Morphological, levels: Levels, plac
     )
 
 
-def _remedy(setup: Setup, place: Place, *, is_relit: bool) -> str:
+def _remedy(setup: Setup, place: Place, *, is_relit: bool, baseline_detects: bool) -> str:
     """The first setting that is seen to find the target, the nearest to the present one first."""
     method, levels = setup.config.method, setup.config.levels or setup.inputs.levels
     options: dict[str, tuple[Song | Morphological, Levels]] = {}
@@ -129,38 +150,34 @@ def _remedy(setup: Setup, place: Place, *, is_relit: bool) -> str:
     for setting, (other, other_levels) in options.items():
         if _would_find(setup, other, other_levels, place):
             return f"Set {setting}."
-    return (
-        "Undo that change first, or set method: normalised."
-        if is_relit
-        else "Set method: normalised."
-    )
+    if baseline_detects:
+        return "Set method: normalised."
+    return "The noise is too strong for directions or normalised correlation to detect it."
 
 
 def _lighting(outcome: Outcome) -> Iterator[Cause]:
     setup, peak, method = outcome.setup, outcome.findings.peak, outcome.setup.config.method
     if isinstance(method, Normalised) or (sighting := _seen_by_baseline(outcome)) is None:
         return
-    seen, verdict = sighting
-    gain, offset = gain_and_offset(
-        setup.images, seen.row - setup.origin[0], seen.col - setup.origin[1]
-    )
-    ends = np.quantile(setup.images.grey[1].samples().astype(float), [0.02, 0.98])
-    has_changed = np.abs((gain - 1) * ends + offset).max() > _CHANGED * np.ptp(ends)
+    seen, verdict, is_detected = sighting
+    change = _change_of_light(setup, seen)
     is_outshone = not coincide(peak, seen) and _total_grey(setup, peak) >= _total_grey(setup, seen)
     is_outshone &= method.favours_bright and verdict == "found"
-    is_misled = has_changed and not method.ignores_gain and not setup.images.are_directions
-    remedy = _remedy(setup, seen, is_relit=has_changed) if is_outshone or is_misled else ""
-    if is_misled:
-        digits = 2 - int(np.floor(np.log10(np.ptp(ends) or 1)))
+    is_misled = change and not method.ignores_gain and not setup.images.are_directions
+    if not (is_outshone or is_misled):
+        return
+    remedy = _remedy(setup, seen, is_relit=bool(change), baseline_detects=is_detected)
+    if change and is_misled:
+        gain, offset = change
         message = (
             f"The brightness has changed. Normalised correlation sees the target at {_at(seen)}, "
-            f"with a gain of {gain:.2f} and an offset of {round(offset, digits) + 0.0:g}. {remedy}"
+            f"with a gain of {gain:.2f} and an offset of {offset:g}. {remedy}"
         )
         yield Cause("brightness", message, seen.row, seen.col, gain, offset)
     if is_outshone:
         message = (
             f"A brighter patch wins, since {method.name} correlation adds up brightness. "
-            f"Normalised correlation finds the target at {_at(seen)}. {remedy}"
+            f"Normalised correlation sees the target at {_at(seen)}. {remedy}"
         )
         yield Cause("bright-patch", message, seen.row, seen.col)
 
@@ -174,7 +191,7 @@ def causes_of(outcome: Outcome) -> list[Cause]:
     if findings.verdict == "none" and max(rows, cols) < _SMALL_PLANE and findings.match > 0.5:
         message = (
             f"There are only {rows} × {cols} placements, too few for a peak to stand out from. "
-            "Use a larger scene, or set search.overlap to 0.5."
+            "Use a larger scene."
         )
         return [Cause("small-plane", message)]
     bench = _bench(outcome)

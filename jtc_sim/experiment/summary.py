@@ -43,6 +43,11 @@ def headline(findings: Findings) -> str:
         "unconfirmed": ", which does not bear it out",
         "none": ", but the peak does not stand out",
     }[findings.verdict]
+    elsewhere = [found for found in findings.detections if found.verdict == "found"]
+    if findings.verdict != "found" and elsewhere:
+        reason += (
+            f". A lower peak is confirmed at row {elsewhere[0].row}, column {elsewhere[0].col}"
+        )
     return f"{claim(findings)}: {share}{reason}"
 
 

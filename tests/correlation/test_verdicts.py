@@ -213,6 +213,19 @@ def test_a_miss_through_a_turned_camera_names_the_key():
     assert "misaligned: bench.camera.rotation is 3°" in result.summary()
 
 
-def test_no_cause_is_made_up_for_an_absent_target(rng):
+@pytest.mark.parametrize("size", [12, 32])
+def test_no_cause_is_made_up_for_an_absent_target(rng, size):
     for _ in range(20):
-        assert correlate(*scenes.photograph_without(rng)).report["causes"] == []
+        assert correlate(*scenes.photograph_without(rng, size=size)).report["causes"] == []
+
+
+def test_blur_and_noise_are_not_called_a_change_of_brightness(rng):
+    for _ in range(15):
+        scene, reference, _ = scenes.with_target(rng, side=100)
+        spoiled = scenes.noisy(ndimage.gaussian_filter(scene, 1), 4, rng)
+        assert "brightness has" not in correlate(spoiled, reference).summary()
+
+
+def test_a_band_that_spans_the_reference_finds_nothing_in_a_blank_scene():
+    reference = photograph("camera")[120:144, 230:258] / 255
+    assert not places(correlate(np.zeros((60, 60)), reference, method="weighted", levels="exact"))
