@@ -19,6 +19,7 @@ from jtc_sim.schema.quantities import Number
 _HIGHEST = 0.05  # the share of the placements among which a target is sought
 _LOOKED_AT = 50_000  # placements, to find that share
 _NEAR_EDGES = 1  # placements
+_NARROW_RIM, _WIDE_RIM = 2, 5  # pixels
 _SLACK = 0.4  # of the way from a perfect score down to the best rival's
 _ROUNDING = 3e-5  # of a perfect score
 # Multiples of the threshold.
@@ -27,6 +28,9 @@ _NEARLY_PERFECT = 0.55  # for the lead over the best rival
 _SEEN_AGAIN = 0.45  # in a second look
 _CLEAR = 2.0  # in place of a second look that cannot be had
 _BEYOND_DOUBT = 5.0  # more than the edges of binary slices give
+
+SecondLook = Callable[[int], Array | None]
+"""The plane again, with that many of the reference's outer pixels dark, if it can be had."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,15 @@ def _is_nearly_perfect(scores: Array, scale: Scale, threshold: float) -> Array:
         _SLACK * room, room - _NEARLY_PERFECT * threshold * (room * (scale.unit or 0)) ** 0.5
     )
     return scores >= scale.perfect - max(slack, _ROUNDING * scale.perfect)
+
+
+def _rim(plane: Array, rows: Array, cols: Array) -> int:
+    """Enough to move the edges' peak clear of these places. More would dim a target's."""
+    for row, col in zip(rows.tolist(), cols.tolist(), strict=True):
+        around = plane[neighbourhood((row, col), (3, 3))]
+        if np.median(around) > plane[row, col] / 3:
+            return _WIDE_RIM
+    return _NARROW_RIM
 
 
 def _separate(shape: Shape, rows: Array, cols: Array, reference_shape: Shape) -> Iterator[int]:
@@ -121,13 +134,12 @@ class Search(Model):
         plane: Array,
         reference_shape: Shape,
         scale: Scale,
-        second_look: Callable[[], Array | None] | None = None,
+        second_look: SecondLook | None = None,
     ) -> list[Proposal]:
         """The peaks that are sharper than chance allows or nearly perfect, highest first.
 
-        Behind a filter, the images' own edges make a peak where they align. `second_look` gives
-        the plane with the reference's rim dark, which keeps a target's peak and moves that one.
-        If it gives nothing, a peak there must be twice as sharp.
+        Behind a filter, the images' own edges make a peak where they align. A second look
+        keeps a target's peak and moves that one. Without it, a peak there must be twice as sharp.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
@@ -141,7 +153,7 @@ class Search(Model):
             doubted &= sharp < _BEYOND_DOUBT * threshold
         doubted &= passed
         if second_look is not None and doubted.any():
-            if (again := second_look()) is None:
+            if (again := second_look(_rim(plane, rows[doubted], cols[doubted]))) is None:
                 passed[doubted] = sharp[doubted] > _CLEAR * threshold
             else:
                 seen = sharpness(again, rows[doubted], cols[doubted], scale)

@@ -8,8 +8,8 @@ from jtc_sim.schema.arrays import Array
 
 _PEAK = 5  # placements to each side that a peak itself makes rough
 _NEIGHBOURHOOD = 16  # placements to each side in which roughness is measured
-# σ over the mean deviation. It is 1.25 for a Gaussian; other scores have longer tails.
-_COUNT_DEVIATION = 1.25
+# σ over the mean deviation. It is 1.25 for a Gaussian; scores have longer tails.
+_COUNT_DEVIATION = 1.35
 _BINARY_DEVIATION = 1.8
 _OTHER_DEVIATION = 2.1
 # The least σ: a photograph's small details line up by chance on a smooth plane too.

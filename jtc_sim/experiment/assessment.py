@@ -1,12 +1,12 @@
 """From a plane of scores to findings: its peak, its detections with their verdicts, its check."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from jtc_sim.correlation import metrics
+from jtc_sim.correlation.detections import SecondLook
 from jtc_sim.correlation.digital import definition_error
 from jtc_sim.correlation.scoring import Scale, Scoring
 from jtc_sim.correlation.verdicts import confirm, match_of
@@ -38,7 +38,7 @@ class Scores:
     plane: Array
     scale: Scale
     rounding: float
-    second_look: Callable[[], Array | None] | None = None
+    second_look: SecondLook | None = None
 
     @classmethod
     def digital(
@@ -46,7 +46,7 @@ class Scores:
         setup: Setup,
         plane: Array,
         scale: Scale,
-        second_look: Callable[[], Array | None] | None = None,
+        second_look: SecondLook | None = None,
     ) -> "Scores":
         rounding = _DIGITAL_ROUNDING * max(float(plane.max()), -float(plane.min()))
         return cls(setup, plane, scale, rounding, second_look)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from jtc_sim.correlation.detections import SecondLook
 from jtc_sim.correlation.digital import correlate_digitally
 from jtc_sim.correlation.scoring import Baseline, Scale, Scoring
 from jtc_sim.experiment.assessment import Scores, assess
@@ -45,10 +46,10 @@ class Outcome:
         return self.check.confirmed
 
 
-def _second_look(setup: Setup, plane_of: Callable[[Setup], Array]) -> Callable[[], Array | None]:
-    def look() -> Array | None:
+def _second_look(setup: Setup, plane_of: Callable[[Setup], Array]) -> SecondLook:
+    def look(rim: int) -> Array | None:
         try:
-            return plane_of(setup.without_rim())
+            return plane_of(setup.without_rim(rim))
         except InputError:  # nothing of the reference is left to show
             return None
 
@@ -76,7 +77,7 @@ def judge(setup: Setup, scoring: Scoring, run: OpticalRun, simulator: Simulator 
         optical = Scores(setup, run.plane, scoring.scale, rounding)
     elif simulator is None:
         optical = Scores(
-            setup, run.plane, Scale(is_grey=run.plan.survey.kind != "binary"), 0.0, lambda: None
+            setup, run.plane, Scale(is_grey=run.plan.survey.kind != "binary"), 0.0, lambda rim: None
         )
     else:
         again = _second_look(setup, lambda s: s.light(s.scoring(simulator), simulator).plane)

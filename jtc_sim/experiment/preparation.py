@@ -22,8 +22,6 @@ from jtc_sim.schema.files import Files
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Progress
 
-_RIM = 2  # pixels
-
 
 def _searched_shape(config: Config, scene: Shape, reference: Shape) -> Shape:
     """The scene with the border that a partial search adds, which must be within the limit."""
@@ -133,10 +131,10 @@ class Setup:
         config = self.config
         return simulator.run(config.bench, scoring.slices, config.compute, self.streams, progress)
 
-    def without_rim(self) -> "Setup":
+    def without_rim(self, rim: int) -> "Setup":
         """With the reference's outer pixels dark, so that its edges lie elsewhere."""
         inner = np.zeros(self.images.reference.shape, bool)
-        inner[_RIM:-_RIM, _RIM:-_RIM] = True
+        inner[rim:-rim, rim:-rim] = True
         reference = self.images.reference.restricted(inner)
         if not reference.mask.any():
             raise InputError("reference: has nothing inside its rim.")
