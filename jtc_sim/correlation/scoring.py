@@ -112,7 +112,7 @@ def rival_share(reference: Picture, similarity: Callable[[Array, Array], float])
     """`Scale.rival` as a share of a perfect score, by a `similarity` that is 1 for equal pixels."""
     pixels = reference.samples().astype(float)
     values, counts = np.unique(pixels, return_counts=True)
-    blanks = values[counts.argmax()], np.quantile(pixels, 0.5, method="lower")
+    blanks = {values[counts.argmax()], values[np.searchsorted(counts.cumsum(), len(pixels) / 2)]}
     shares = [similarity(np.full(len(pixels), blank), pixels) for blank in blanks]
     for down, across in DIRECTIONS:
         both = np.logical_and(*beside(reference.mask, reference.mask, STEP * down, STEP * across))
@@ -189,7 +189,8 @@ def matching(images: LevelImages, weights: Array | None = None) -> Scoring:
             yield binary_pair(images, g == level, f == level, f"level {level:g}", float(gain))
 
     def weight(g: Array, f: Array) -> Array:
-        return np.asarray((g == f) * gains[np.searchsorted(levels, f)])
+        same = np.asarray(g == f)
+        return same if weights is None else same * weights[np.searchsorted(levels, f)]
 
     scale = counting(images, weight)
     return Scoring(Slices(pairs), pixelwise(images, weight), scale, weights is None)

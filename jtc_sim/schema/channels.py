@@ -14,7 +14,7 @@ def combined(planes: Iterable[tuple[Channel, Array]]) -> Array:
     divisor = None
     for channel, plane in planes:
         if channel.divisor_offset is None:
-            total += channel.sign * plane
+            total += plane if channel.sign > 0 else -plane
         else:
             divisor = plane + channel.divisor_offset
     return np.asarray(total if divisor is None else total / divisor)

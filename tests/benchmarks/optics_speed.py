@@ -210,4 +210,20 @@ def scaling():
             print(f"  3000 × 4000, {precision}, {label}: {seconds:.1f} s, {megabytes / 1e3:.2f} GB")
 
 
-BENCHMARKS = (ideal, camera, reuse, commands, scaling)
+def methods():
+    """Whole `correlate` calls on a 512² photograph with a 64² reference, against scikit-image."""
+    from photographs import photograph
+    from recognition import METHODS
+    from skimage.feature import match_template
+
+    scene = photograph("camera")
+    reference = scene[140:204, 230:294]
+    names = "song", "direction", "normalised morphological", "normalised"
+    contenders = {
+        name: lambda name=name: correlate(scene, reference, **METHODS[name]) for name in names
+    }
+    contenders["match_template, the plane alone"] = lambda: match_template(scene, reference)
+    show(interleaved(contenders), "song")
+
+
+BENCHMARKS = (ideal, methods, camera, reuse, commands, scaling)
