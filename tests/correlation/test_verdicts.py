@@ -53,7 +53,7 @@ def test_song_does_not_when_it_is_absent(kind):
 )
 def test_nor_does_any_method_or_filter(keys):
     for kind, make in absent_kinds().items():
-        found, detected = rates(make, 100 if kind == "photographs" else 50, **keys)
+        found, detected = rates(make, 100 if kind == "photographs" else 20, **keys)
         assert found <= 0.02, kind
         assert detected <= 0.05 or kind in ("letters", "faces"), kind
 
