@@ -13,6 +13,7 @@ from jtc_sim.studies.sweep.runners import Batches
 from jtc_sim.studies.trials import BUILD, Finished, run_batch
 
 PATIENCE = 15.0  # seconds with no worker: long enough for one to be restarted
+_FETCH_SECONDS = 5.0
 _RESUME = "Finished trials are kept; the same command resumes."
 
 
@@ -91,6 +92,10 @@ class _Workers:
         return threads
 
 
+async def _fetched(future: Any) -> Any:
+    return await future
+
+
 def _finished(batches: Batches, client: Any, running: set[Any]) -> Iterator[Finished]:
     workers, waiting, held = _Workers(client, batches.needs_torch), iter(batches), None
     while True:
@@ -109,8 +114,12 @@ def _finished(batches: Batches, client: Any, running: set[Any]) -> Iterator[Fini
         done = [future for future in running if future.done()]
         workers.threads()  # one that has just joined is checked before its rows are taken
         for future in done:
+            try:  # `result` would wait for ever if the rows went with the last worker
+                finished = client.sync(_fetched, future, callback_timeout=_FETCH_SECONDS)
+            except TimeoutError:
+                break
             running.remove(future)
-            yield future.result()
+            yield finished
 
 
 def run_on_cluster(batches: Batches, client: Any) -> Generator[Finished, None, None]:
