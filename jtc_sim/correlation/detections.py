@@ -12,6 +12,7 @@ from pydantic import Field
 from jtc_sim.correlation.metrics import neighbourhood
 from jtc_sim.correlation.scoring import Scale
 from jtc_sim.correlation.sharpness import sharpness
+from jtc_sim.correlation.subpixel import tips
 from jtc_sim.schema.arrays import Array, Picture, Shape, shape_of
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
@@ -42,15 +43,6 @@ class Proposal:
     subpixel_row: float
     subpixel_col: float
     sharpness: float
-
-
-def _vertex(line: Array, index: int) -> float:
-    """The top of the parabola through a maximum and its two neighbours."""
-    if not 0 < index < len(line) - 1:
-        return float(index)
-    before, top, after = line[index - 1 : index + 2].tolist()
-    bend = 2 * top - before - after
-    return index + float(np.clip((after - before) / (2 * bend), -0.5, 0.5) if bend > 0 else 0)
 
 
 def _summits(plane: Array) -> tuple[Array, Array]:
@@ -95,6 +87,15 @@ def _separate(shape: Shape, rows: Array, cols: Array, reference_shape: Shape) ->
             if not taken[place]:
                 taken[neighbourhood(place, reference_shape)] = True
                 yield index
+
+
+def _proposals(
+    plane: Array, rows: Array, cols: Array, sharp: Array, reference_shape: Shape
+) -> list[Proposal]:
+    kept = list(_separate(shape_of(plane), rows, cols, reference_shape))
+    rows, cols = rows[kept], cols[kept]
+    columns = rows, cols, *tips(plane, rows, cols).T, sharp[kept]
+    return list(map(Proposal, *(column.tolist() for column in columns)))
 
 
 class Search(Model):
@@ -159,14 +160,4 @@ class Search(Model):
                 seen = sharpness(again, rows[doubted], cols[doubted], scale)
                 passed[doubted] = seen > _SEEN_AGAIN * threshold
         passed |= _is_nearly_perfect(plane[rows, cols], scale, threshold)
-        rows, cols, sharp = rows[passed], cols[passed], sharp[passed]
-        return [
-            Proposal(
-                row := int(rows[index]),
-                col := int(cols[index]),
-                _vertex(plane[:, col], row),
-                _vertex(plane[row], col),
-                float(sharp[index]),
-            )
-            for index in _separate(shape, rows, cols, reference_shape)
-        ]
+        return _proposals(plane, rows[passed], cols[passed], sharp[passed], reference_shape)
