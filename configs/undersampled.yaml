@@ -3,6 +3,7 @@
 scene: {sample: two-objects}
 noise: {kind: substitutive, snr: 0.3, values: 256}
 bench:
+  layout: {tile: whole}            # or the scene would be cut into tiles, if any served
   slm: {device: dlp6500}
   lens: {focal_length: 20 mm}
   camera: {device: imx174}

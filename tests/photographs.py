@@ -110,3 +110,23 @@ def detection_rate(targets, trials, *, substituted=0.0, bench=None):
         found = experiment.run(workspace=workspace).detections
         right += sorted((d.row, d.col) for d in found) == sorted(places)
     return right / trials
+
+
+def full_hd(name):
+    """A photograph enlarged to 1080 × 1920, and so smoother than a real frame of that size."""
+    image = photograph(name).astype(float)
+    large = ndimage.zoom(image, max(np.divide((1080, 1920), image.shape)) + 0.01)
+    return np.clip(np.rint(large[:1080, :1920]), 0, 255).astype(np.uint8)
+
+
+def subpixel_errors(names, trials, size=48, seed=1, **keys):
+    """On each axis, for crops of scenes that are shifted by splines."""
+    rng, errors = np.random.default_rng(seed), []
+    for name in names * trials:
+        while (scene := crop(name, size + 32, rng))[16:-16, 16:-16].std() < 8:
+            pass
+        shift = rng.uniform(-0.5, 0.5, 2)
+        moved = np.clip(np.rint(ndimage.shift(1.0 * scene, shift, mode="nearest")), 0, 255)
+        found = correlate(moved.astype(np.uint8), scene[16:-16, 16:-16], **keys).detections
+        errors += [np.subtract((d.subpixel_row, d.subpixel_col), 16 + shift) for d in found[:1]]
+    return np.array(errors)

@@ -67,6 +67,7 @@ def devices(as_json: AsJson = False) -> None:
 
 def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
     """Check a bench's design rules, without simulating. Status 1 if one fails."""
+    from jtc_sim.experiment.summary import tiles_line
     from jtc_sim.schema.quantities import with_unit
 
     checked = configured(config, settings).check()
@@ -78,6 +79,7 @@ def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False
                     "passed": checked.passed,
                     "rules": rules,
                     "patterns": checked.patterns,
+                    "tiles": checked.tiles,
                     "correlation_time": checked.seconds,
                 },
                 indent=2,
@@ -89,6 +91,8 @@ def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False
             for r in checked.rules
         )
         print_table(("", "Rule", "Value", "Limit", "Remedy"), rows)
+        if checked.tiles > 1:
+            print(f"\n{tiles_line(checked.tiles, checked.plan.assembly.tiling.shape)}")
         time = (
             f"at least {with_unit(checked.seconds, 's', 3)}"
             if checked.seconds

@@ -13,7 +13,9 @@ _DOWN, _ACROSS = np.mgrid[-2:3, -2:3].reshape(2, -1)
 _IS_NEXT = (np.abs(_DOWN) < 2) & (np.abs(_ACROSS) < 2)
 # The tip's row and column, Q's log aspect and shear, log a and log b.
 _EXPECTED = np.array([0, 0, 0, 0, np.log(0.5), np.log(0.5)])
-_FIRMNESS = np.array([0.02, 0.02, 0.003, 0.003, 0.06, 0.02])  # which decides where the scores do not
+_FIRMNESS = np.array(
+    [0.02, 0.02, 0.003, 0.003, 0.06, 0.02]
+)  # which decides where the scores do not
 _NUDGE = 1e-4
 _STEP_SHARES = np.array([0, 1, 0.4, 0.1])[:, None, None]
 _STEPS = 5

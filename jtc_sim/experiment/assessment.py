@@ -1,17 +1,20 @@
 """From a setup to a result: the optical plane, the digital check, and what they say."""
 
 from collections.abc import Iterator
+from math import dist
+
+import numpy as np
 
 from jtc_sim.correlation import metrics
 from jtc_sim.correlation.digital import correlate_digitally, definition_error
 from jtc_sim.correlation.scoring import Scale, Scoring
 from jtc_sim.correlation.verdicts import match_of
-from jtc_sim.experiment.findings import FOUND_WITHIN, Agreement, Peak, Truth, distance
+from jtc_sim.experiment.findings import FOUND_WITHIN, Agreement, Truth, distance
 from jtc_sim.experiment.preparation import Setup
 from jtc_sim.experiment.result import Result
 from jtc_sim.experiment.scores import Scores, baseline_scores, second_look
 from jtc_sim.optics.bench import OpticalRun
-from jtc_sim.schema.arrays import Shape
+from jtc_sim.schema.arrays import Position, Shape
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 
@@ -27,7 +30,7 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
 
 
 def assess(setup: Setup, scoring: Scoring, run: OpticalRun) -> Result:
-    optical = _optical_scores(setup, scoring, run)
+    optical = optical_scores(setup, scoring, run)
     plane = correlate_digitally(setup.images, scoring, run.threads)
     digital = Scores.digital(setup, plane, scoring.scale)
     failed = [str(rule) for rule in run.rules if not rule.passed]
@@ -81,7 +84,7 @@ def _exposure_warnings(run: OpticalRun) -> Iterator[str]:
             )
 
 
-def _optical_scores(setup: Setup, scoring: Scoring, run: OpticalRun) -> Scores:
+def optical_scores(setup: Setup, scoring: Scoring, run: OpticalRun) -> Scores:
     if run.is_exact:
         rounding = min(run.rounding, 1e-5 * abs(float(run.plane.max())))
         return Scores(setup, run.plane, scoring.scale, rounding)
@@ -97,20 +100,29 @@ def _optical_scores(setup: Setup, scoring: Scoring, run: OpticalRun) -> Scores:
     return Scores(setup, run.plane, scale, 0.0, again)
 
 
+def _is_outside(scores: Scores, position: Position, slack: float) -> bool:
+    index = np.subtract(position, scores.setup.origin)
+    return bool(((index < -slack) | (index > np.subtract(scores.plane.shape, 1) + slack)).any())
+
+
 def _truth(scores: Scores) -> tuple[Truth | None, Shape]:
     """And the target's index in the plane; the peak's, if the target is not known."""
     setup = scores.setup
-    if (position := setup.inputs.position) is None:
+    if (position := setup.position) is None or (clean := setup.inputs.position) is None:
         return None, scores.place
-    row, col = position[0] - setup.origin[0], position[1] - setup.origin[1]
-    if not (0 <= row < scores.plane.shape[0] and 0 <= col < scores.plane.shape[1]):
+    if _is_outside(scores, clean, 0.99):
+        is_cut = setup.config.scene.crop is not None
         raise InputError(
-            f"{list(position)} puts the reference outside the scene. Correct it, "
-            "or set search.overlap below 1.",
-            key="true_position",
+            f"{list(setup.config.scene.in_file(clean))} puts the reference outside the scene. "
+            f"{'Widen the crop' if is_cut else 'Correct it'}, or set search.overlap below 1.",
+            key="scene.crop" if is_cut else "true_position",
         )
-    error = distance(scores.peak, Peak(*position, 0.0))
-    return Truth(*position, error, error <= FOUND_WITHIN), (row, col)
+    index = np.rint(np.subtract(position, setup.origin)).astype(int)
+    row, col = index.clip(0, np.subtract(scores.plane.shape, 1)).tolist()
+    error = dist((scores.peak.row, scores.peak.col), position)
+    is_found = error <= FOUND_WITHIN
+    fine = dist(scores.tip, position) if is_found else None
+    return Truth(*position, error, is_found, fine), (row, col)
 
 
 def _agreement(scores: Scores, digital: Scores) -> Agreement:
@@ -130,6 +142,8 @@ def _result(scores: Scores, digital: Scores, warnings: list[str]) -> Result:
     agreement, (truth, target) = _agreement(scores, digital), _truth(scores)
     ties = max(scores.ties, digital.ties if agreement.same_peak else 0)
     tied = [f"The peak is not unique: {ties:,} separate placement(s) tie with it."] if ties else []
+    if setup.position and _is_outside(scores, setup.position, FOUND_WITHIN):
+        tied.append("The view takes the target out of the scene. Lower search.overlap.")
     detections, left_out = scores.detected
     at_peak = next((found for found in detections if distance(found, peak) == 0), None)
     result = Result(

@@ -117,7 +117,7 @@ def _change_of_light(setup: Setup, place: Place) -> tuple[float, float] | None:
     return (gain, round(offset, digits) + 0.0) if is_large and after < before / 2 else None
 
 
-def _total_grey(setup: Setup, place: Place) -> float:
+def _total_grey(setup: Setup, place: Peak) -> float:
     scene, reference = setup.images.grey
     patch = scene.region(place.row - setup.origin[0], place.col - setup.origin[1], reference.shape)
     return float(np.sum(patch.darkened(patch.values)[reference.mask], dtype=float))
@@ -141,7 +141,7 @@ def _would_find(setup: Setup, method: Song | Morphological, levels: Levels, plac
 
 def _remedy(setup: Setup, place: Place, *, is_relit: bool, baseline_detects: bool) -> str:
     """The first setting that is seen to find the target, the nearest to the present one first."""
-    method, levels = setup.config.method, setup.config.levels or setup.inputs.levels
+    method, levels = setup.config.method, setup.config.levels or setup.inputs.levels or Levels()
     options: dict[str, tuple[Song | Morphological, Levels]] = {}
     if method.name == "morphological" and not is_relit:
         normalised = Morphological(normalise=True)

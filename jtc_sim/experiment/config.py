@@ -21,8 +21,17 @@ from jtc_sim.images.samples import SAMPLES
 from jtc_sim.optics import Compute, JointTransformCorrelator
 from jtc_sim.robust.segmentation import Side
 from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Position, Shape
 from jtc_sim.schema.model import AnyCase, Model, Text, nearest, one_or_many
-from jtc_sim.schema.quantities import Index, Number, PixelCount, Positive, Whole
+from jtc_sim.schema.quantities import (
+    Coordinate,
+    Index,
+    Number,
+    PixelCount,
+    Positive,
+    Whole,
+    whole_if_so,
+)
 
 FORMAT = 1
 
@@ -48,7 +57,41 @@ class ImageSource(Model):
         return self
 
 
-class SceneSource(ImageSource):
+class Crop(Model):
+    """A box in pixels; `row` and `col` are its top-left corner, from 0."""
+
+    row: Index
+    col: Index
+    height: PixelCount
+    width: PixelCount
+
+
+_Bin = Annotated[Whole, Field(ge=1, le=1000)]
+
+
+class Framing(ImageSource):
+    crop: Crop | None = None
+    """The part that is searched. The config's other positions still count the file's pixels."""
+    bin: _Bin = 1
+    """The side of the blocks of pixels that are averaged into one, after the crop."""
+
+    @property
+    def corner(self) -> Shape:
+        return (self.crop.row, self.crop.col) if self.crop else (0, 0)
+
+    def from_file(self, position: Position) -> Position:
+        """A placement in the file's pixels, in those of the scene as it is searched."""
+        row, col = (
+            whole_if_so((at - start) / self.bin)
+            for at, start in zip(position, self.corner, strict=True)
+        )
+        return row, col
+
+    def in_file(self, position: Position) -> Position:
+        return self.corner[0] + self.bin * position[0], self.corner[1] + self.bin * position[1]
+
+
+class SceneSource(Framing):
     """Where the scene comes from. A bare path stands for `file`."""
 
     sample: Annotated[str, AnyCase] | None = None
@@ -63,15 +106,6 @@ class SceneSource(ImageSource):
                 f"'{self.sample:.60}' is not a sample. {nearest(self.sample, SAMPLES)}"
             )
         return self
-
-
-class Crop(Model):
-    """A box in pixels; `row` and `col` are its top-left corner, from 0."""
-
-    row: Index
-    col: Index
-    height: PixelCount
-    width: PixelCount
 
 
 class Segment(Model):
@@ -107,6 +141,8 @@ class ReferenceSource(ImageSource):
     """In place of a file, the earlier frame that belongs to the `thermal` sample."""
     crop: Crop | None = None
     """Of the file if there is one, else of the scene before noise."""
+    bin: _Bin | None = None
+    """By default the scene's, so that both keep one scale."""
     background: Number | None = None
     """Pixels of this value take no part."""
     mask: Annotated[Text | ImageSource, WrapValidator(_path_or_keys)] | None = None
@@ -171,8 +207,11 @@ class Config(Model):
     """The image that is searched."""
     reference: ReferenceSource = ReferenceSource()
     """What is looked for."""
-    true_position: tuple[Whole, Whole] | None = None
-    """[row, col] of the target, for scoring. Known already for a sample or a crop of the scene."""
+    true_position: tuple[Coordinate, Coordinate] | None = None
+    """[row, col] of the target, for scoring. Known already for a sample or a crop of the scene.
+    It need not be whole."""
+    target: Annotated[Literal["present", "absent"], AnyCase] = "present"
+    """`absent` takes the target out of the scene before the noise, to count false alarms."""
     noise: Annotated[tuple[Noise, ...], one_or_many(Noise)] = ()
     """One kind of noise, or a list applied in order."""
     levels: Levels | None = None

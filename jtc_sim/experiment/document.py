@@ -78,7 +78,7 @@ def _as_list(written: Any, name: str, key: str) -> list[Any]:
     """The list that a short form, or a default, stands for."""
     if written is None and name in ("shift", "centre"):
         return [0, 0]
-    if written is not None and name in ("pitch", "waist", "gain", "offset"):
+    if written is not None and name in ("pitch", "waist", "gain", "offset", "scale", "blur"):
         return [written, written]
     if written is not None and name in ("noise", "spectrum"):
         return [written]

@@ -26,7 +26,8 @@ class RunKeys(TypedDict, total=False):
     levels: int | str | Keys | None
     noise: str | Keys | Sequence[str | Keys] | None
     bench: Keys
-    true_position: Sequence[int] | None
+    true_position: Sequence[float] | None
+    target: str
     search: Keys
     seed: int
     trial: int
@@ -116,7 +117,7 @@ def correlate(
         The optics, as keys or a `JointTransformCorrelator`. Whatever is left out is ideal.
     true_position
         (row, col) of the target, for scoring.
-    search, seed, trial, compute
+    target, search, seed, trial, compute
         As their keys in docs/config-reference.md.
 
     Examples

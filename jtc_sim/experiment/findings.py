@@ -13,10 +13,10 @@ class Place(Protocol):
     """The scene pixel under the reference's top-left pixel."""
 
     @property
-    def row(self) -> int: ...
+    def row(self) -> float: ...
 
     @property
-    def col(self) -> int: ...
+    def col(self) -> float: ...
 
 
 def distance(first: Place, second: Place) -> float:
@@ -62,9 +62,13 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Truth:
-    """Where the target really is, the peak's distance in pixels, and whether that is 2 or less."""
+    """Where the target really is, the peak's distance in pixels, and whether that is 2 or less.
 
-    row: int
-    col: int
+    If it is, `subpixel_error` is the distance of the peak's fitted tip.
+    """
+
+    row: int | float
+    col: int | float
     error: float
     found: bool
+    subpixel_error: float | None = None

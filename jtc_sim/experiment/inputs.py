@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,21 @@ import numpy as np
 from jtc_sim import robust
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.scales import compare_scales
-from jtc_sim.experiment.config import Config, Crop, ImageSource, ReferenceSource, Segment
+from jtc_sim.experiment.config import (
+    Config,
+    Crop,
+    Framing,
+    ImageSource,
+    ReferenceSource,
+    SceneSource,
+    Segment,
+)
 from jtc_sim.images.choice import Choice
 from jtc_sim.images.reading import ImageFile
-from jtc_sim.images.samples import SAMPLES
+from jtc_sim.images.resampling import binned, without
+from jtc_sim.images.samples import SAMPLES, Sample
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Array, Picture, Shape, size_text
+from jtc_sim.schema.arrays import Array, Picture, Position, Shape, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.storage.files import Files
 
@@ -28,14 +37,18 @@ ImageShapes = dict[tuple[str | None, int | None, Choice], Shape]
 
 @dataclass(frozen=True)
 class Inputs:
-    """`position` is the target's true placement, if known; `objects` what clutter must spare."""
+    """`position` is the target's true placement, if known; `objects` what clutter must spare.
+
+    All are in the pixels of the scene as it is searched.
+    """
 
     scene: Picture
     reference: Picture
     reference_frame: Picture
-    position: Shape | None
-    objects: Array | None
-    levels: Levels
+    position: Position | None = None
+    objects: Array | None = None
+    levels: Levels | None = None
+    is_absent: bool = False
 
     @cached_property
     def scale_warnings(self) -> list[str]:
@@ -69,13 +82,13 @@ def _read(files: Files, key: str, source: ImageSource) -> Picture:
         return ImageFile(data, file, _choice(source)).page(source.page)
 
 
-def _require_inside(crop: Crop, shape: Shape) -> None:
+def _require_inside(crop: Crop, shape: Shape, key: str = "reference.crop") -> None:
     if crop.row + crop.height > shape[0] or crop.col + crop.width > shape[1]:
         raise InputError(
             f"rows {crop.row} to {crop.row + crop.height - 1} and columns "
             f"{crop.col} to {crop.col + crop.width - 1} reach outside the "
             f"{size_text(shape)} image. Move or shrink the crop.",
-            key="reference.crop",
+            key=key,
         )
 
 
@@ -89,6 +102,8 @@ def hold_images(config: Config, files: Files, known: ImageShapes) -> None:
             known[image] = _stated_shape(files, key, source)
             with _under(key):
                 files.read(source.file, limits.IMAGE_BYTES)
+    if scene.crop is not None and scene.file is not None:
+        _require_inside(scene.crop, known[scene.file, scene.page, _choice(scene)], "scene.crop")
     frame = reference if reference.file or reference.sample else scene
     if reference.crop is not None and frame.file is not None:
         _require_inside(reference.crop, known[frame.file, frame.page, _choice(frame)])
@@ -99,12 +114,42 @@ def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:
     scene, source = config.scene, config.reference
     if scene.file is None:
         return None
-    shape = _stated_shape(files, "scene", scene)
+    whole = _stated_shape(files, "scene", scene)
     if source.crop is not None:
-        return shape, (source.crop.height, source.crop.width)
-    if source.file is not None and source.segment is None:
-        return shape, _stated_shape(files, "reference", source)
-    return None
+        size = source.crop.height, source.crop.width
+    elif source.file is not None and source.segment is None:
+        size = _stated_shape(files, "reference", source)
+    else:
+        return None
+    part = (scene.crop.height, scene.crop.width) if scene.crop else whole
+    if np.greater(part, whole).any():
+        return None
+    shapes = _binned_shape(part, scene.bin), _binned_shape(size, source.bin or scene.bin)
+    return shapes if np.all(shapes) else None
+
+
+def _binned_shape(shape: Shape, size: int) -> Shape:
+    return shape[0] // size, shape[1] // size
+
+
+def _binned(picture: Picture, size: int, key: str) -> Picture:
+    if size > min(picture.shape):
+        raise InputError(
+            f"blocks of {size} leave nothing of {size_text(picture.shape)} pixels. Lower it.",
+            key=key,
+        )
+    return binned(picture, size)
+
+
+def _cropped(picture: Picture, crop: Crop | None, key: str) -> Picture:
+    if crop is None:
+        return picture
+    _require_inside(crop, picture.shape, key)
+    return picture.region(crop.row, crop.col, (crop.height, crop.width))
+
+
+def as_searched(whole: Picture, source: Framing) -> Picture:
+    return _binned(_cropped(whole, source.crop, "scene.crop"), source.bin, "scene.bin")
 
 
 def _segmented(frame: Picture, settings: Segment, crop: Crop | None) -> tuple[Picture, Crop]:
@@ -135,9 +180,7 @@ def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture
         if picture.shape == frame.shape:
             frame, mask = frame.restricted(mask), None
     corner = (crop.row, crop.col) if crop else (0, 0)
-    if crop is not None:
-        _require_inside(crop, frame.shape)
-        frame = frame.region(*corner, (crop.height, crop.width))
+    frame = _cropped(frame, crop, "reference.crop")
     if mask is not None:
         if mask.shape != frame.shape:
             raise InputError(
@@ -151,14 +194,20 @@ def _cut(frame: Picture, source: ReferenceSource, files: Files) -> tuple[Picture
     return frame, corner
 
 
-def _require_usable(scene: Picture, reference: Picture, config: Config) -> None:
-    name = config.reference.file or "it"
+def require_comparable(scene: Picture, reference: Picture, name: str) -> None:
     if np.greater(reference.shape, scene.shape).any():
         raise InputError(
             f"{name} is {size_text(reference.shape)} pixels, larger than the "
             f"{size_text(scene.shape)} scene. Crop it, or check that the two are not swapped.",
             key="reference",
         )
+    if not scene.mask.any():
+        raise InputError(
+            "is blank: every pixel is transparent or NaN. Choose another image.", key="scene"
+        )
+
+
+def require_detail(reference: Picture, name: str) -> None:
     pixels = reference.samples()
     if pixels.size == 0:
         raise InputError(
@@ -171,46 +220,99 @@ def _require_usable(scene: Picture, reference: Picture, config: Config) -> None:
             f"{name} is blank: every pixel is {pixels[0]:g}. Choose a reference with detail.",
             key="reference",
         )
-    if not scene.mask.any():
-        raise InputError(
-            "is blank: every pixel is transparent or NaN. Choose another image.",
-            key="scene",
-        )
 
 
-def load_inputs(config: Config, files: Files) -> Inputs:
-    source = config.reference
-    sample = SAMPLES[config.scene.sample]() if config.scene.sample else None
-    scene = Picture(sample.scene) if sample is not None else _read(files, "scene", config.scene)
-    position: Shape | None = None
-    if source.file is not None:
-        frame = _read(files, "reference", source)
-        reference, _ = _cut(frame, source, files)
-    elif source.sample is not None:
-        earlier = sample if source.sample == config.scene.sample else SAMPLES[source.sample]()
+def load_reference(source: ReferenceSource, files: Files, size: int) -> tuple[Picture, Picture]:
+    """One from a file, and its whole frame, in blocks of `size` unless it has its own."""
+    frame, size = _read(files, "reference", source), source.bin or size
+    return _binned(_cut(frame, source, files)[0], size, "scene.bin"), binned(frame, size)
+
+
+def _on_scene_blocks(
+    reference: Picture, position: Shape, scene: SceneSource
+) -> tuple[Picture, Shape]:
+    """Without the first rows and columns, if then its blocks are the scene's."""
+    down, across = (np.subtract(scene.corner, position) % scene.bin).tolist()
+    return reference.region(down, across, reference.shape), (
+        position[0] + down,
+        position[1] + across,
+    )
+
+
+def _own_reference(
+    config: Config, files: Files, whole: Picture, sample: Sample | None
+) -> tuple[Picture, Picture | None, Shape | None]:
+    """One that is in no file; its frame, if that is not the scene; and its place in the scene."""
+    source, scene = config.reference, config.scene
+    if source.sample is not None:
+        earlier = sample if source.sample == scene.sample else SAMPLES[source.sample]()
         assert earlier is not None and earlier.reference_frame is not None
-        frame = Picture(earlier.reference_frame)
-        reference, corner = _cut(frame, source, files)
-        if earlier is sample:
-            position = corner[0] + earlier.motion[0], corner[1] + earlier.motion[1]
-    elif source.crop is not None or source.segment is not None:
-        frame = scene
-        reference, position = _cut(scene, source, files)
-    elif sample is not None:
-        frame = scene if sample.reference_frame is None else Picture(sample.reference_frame)
-        reference, position = _cut(sample.reference, source, files)[0], sample.position
-    else:
+        reference, corner = _cut(frame := Picture(earlier.reference_frame), source, files)
+        moved = corner[0] + earlier.motion[0], corner[1] + earlier.motion[1]
+        return reference, frame, moved if earlier is sample else None
+    if source.crop is not None:
+        reference, corner = _cut(whole, source, files)
+        return reference, None, corner
+    if source.segment is not None:
+        reference, corner = _cut(_cropped(whole, scene.crop, "scene.crop"), source, files)
+        return reference, None, (corner[0] + scene.corner[0], corner[1] + scene.corner[1])
+    if sample is None:
         raise InputError(
             "is missing. Give an image (--reference FILE), or a crop of the scene: "
             "reference: {crop: {row: 0, col: 0, height: 32, width: 32}}.",
             key="reference",
         )
-    _require_usable(scene, reference, config)
-    position = config.true_position or position
-    objects = None if sample is None else sample.objects
-    if objects is None and position is not None and min(position) >= 0:
-        objects = np.zeros(scene.shape, bool)
-        box = objects[position[0] :, position[1] :][: reference.shape[0], : reference.shape[1]]
-        box[...] = reference.mask[: box.shape[0], : box.shape[1]]
-    levels = Levels() if sample is None else Levels.model_validate(sample.levels)
-    return Inputs(scene, reference, frame, position, objects, levels)
+    own_frame = None if sample.reference_frame is None else Picture(sample.reference_frame)
+    return _cut(sample.reference, source, files)[0], own_frame, sample.position
+
+
+def _footprint(scene: Picture, reference: Picture, position: Position) -> Array:
+    """The scene's pixels under the reference's."""
+    rows, cols = (np.nonzero(reference.mask) + np.rint(position)[:, None]).astype(int)
+    inside = (rows >= 0) & (rows < scene.shape[0]) & (cols >= 0) & (cols < scene.shape[1])
+    covered = np.zeros(scene.shape, bool)
+    covered[rows[inside], cols[inside]] = True
+    return covered
+
+
+def _without_target(inputs: Inputs) -> Inputs:
+    if inputs.position is None:
+        raise InputError(
+            "absent must know where the target is. Give true_position, or a reference that is "
+            "cropped from the scene.",
+            key="target",
+        )
+    target = _footprint(inputs.scene, inputs.reference, inputs.position)
+    if target.all():
+        raise InputError("absent would leave nothing of the scene. Use a larger one.", key="target")
+    spared = None if inputs.objects is None else inputs.objects & ~target
+    scene = without(inputs.scene, target)
+    return replace(inputs, scene=scene, position=None, objects=spared, is_absent=True)
+
+
+def load_inputs(config: Config, files: Files) -> Inputs:
+    source, framing = config.reference, config.scene
+    sample = SAMPLES[framing.sample]() if framing.sample else None
+    whole = Picture(sample.scene) if sample is not None else _read(files, "scene", framing)
+    scene, place = as_searched(whole, framing), None
+    if source.file is not None:
+        reference, frame = load_reference(source, files, framing.bin)
+    else:
+        reference, own_frame, place = _own_reference(config, files, whole, sample)
+        if place is not None:
+            reference, place = _on_scene_blocks(reference, place, framing)
+        reference = _binned(reference, source.bin or framing.bin, "scene.bin")
+        frame = scene if own_frame is None else binned(own_frame, source.bin or framing.bin)
+    require_comparable(scene, reference, source.file or "it")
+    require_detail(reference, source.file or "it")
+    given = config.true_position or place
+    position = given and framing.from_file(given)
+    objects = None if position is None else _footprint(scene, reference, position)
+    is_cropped_out = framing.crop is not None and objects is not None and not objects.any()
+    if sample is not None and sample.objects is not None:
+        objects = as_searched(Picture(sample.objects.astype(np.float32)), framing).values > 0
+    levels = None if sample is None else Levels.model_validate(sample.levels)
+    if is_cropped_out:
+        return Inputs(scene, reference, frame, None, objects, levels, is_absent=True)
+    inputs = Inputs(scene, reference, frame, position, objects, levels)
+    return _without_target(inputs) if config.target == "absent" else inputs

@@ -101,6 +101,24 @@ def _with_layout(document: Document, report: Report) -> Document:
     return document
 
 
+def _untiled(document: Document) -> Document:
+    """A scene was shown whole, even if the camera could not sample its fringes."""
+    with contextlib.suppress(InputError):  # left for the caller's validation to report
+        config = document.validate()
+        swept = config.sweep.over if config.sweep else {}
+        is_limited = config.bench.camera.has_own_grid or config.bench.slm.shape
+        if is_limited or any(key.startswith("bench") for key in swept):
+            changes: dict[str, Any] = {"bench.layout.tile": "whole"}
+            for key, inner in (("bench", "layout.tile"), ("bench.layout", "tile")):
+                if isinstance(swept.get(key), list):  # each of its values replaces the config's
+                    changes[f"sweep.over.{key}"] = [
+                        Document(each or {}, document.files).with_values({inner: "whole"}).written
+                        for each in swept[key]
+                    ]
+            return replace(document.with_values(changes), edited=document.edited)
+    return document
+
+
 def read_config(path: Path) -> Document:
     """A config file. One in a folder that version 0.1 stored keeps the meaning that it had."""
     document = Document.read(path)
@@ -109,7 +127,7 @@ def read_config(path: Path) -> Document:
         return document
     document = with_tables_restated(document)
     written = _with_devices_as_they_were(_unflattened(document.written))
-    return _with_layout(_as_aligned(replace(document, written=written)), report)
+    return _untiled(_with_layout(_as_aligned(replace(document, written=written)), report))
 
 
 def _stored_images(report: Report, arrays: dict[str, Array]) -> LevelImages:

@@ -11,6 +11,7 @@ import numpy as np
 from jtc_sim.experiment.preparation import Setup
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.bench import OpticalRun, merged, simulated_rigs
+from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.first_pass import FirstPass, first_pass, running_sums
 from jtc_sim.optics.plan import Pattern, Plan
 from jtc_sim.optics.propagation.fourier import Indices
@@ -50,7 +51,7 @@ class Step:
 
 
 class View:
-    """A run on a grid that holds all three orders whole."""
+    """A run on a grid that holds all three orders whole. Of tiles it shows the peak's."""
 
     def __init__(self, setup: Setup, run: OpticalRun) -> None:
         self._setup, self._run, self._double = setup, run, run.first_pass.backend.double
@@ -59,7 +60,7 @@ class View:
         is_wider = wide.camera != run.assembly.camera
         if is_wider and wide.samples <= _LARGEST_DISPLAY_GRID and not run.is_measured:
             self.assembly, self._double = wide, setup.config.compute.asks_for_double
-        self._plan = replace(run.plan, assembly=self.assembly)
+        self._plan = replace(run.plan, assembly=self.assembly, only_tile=run.peak_tile)
         self._one_by_one = replace(self._plan, on_chip=False)
 
     def _rigs(self, plan: Plan) -> tuple[SimulatedRig, SimulatedRig]:
@@ -69,7 +70,19 @@ class View:
     def first_pass(self) -> FirstPass:
         if self.assembly is self._run.assembly:
             return self._run.first_pass
-        return first_pass(plan := merged(self._plan), self._rigs(plan)[0])
+        rig = self._rigs(plan := merged(self._plan))[0]
+        is_part = len(self.assembly.tiling) > 1
+        return first_pass(plan, replace(rig, dose=self._run.first_pass.dose) if is_part else rig)
+
+    @property
+    def step_count(self) -> int:
+        return self._plan.pattern_count
+
+    def _spectra(self, first: FirstPass) -> list[Spectrum]:
+        return [each for key, each in first.spectra.items() if key.tile == self._run.peak_tile]
+
+    def _tile(self, scene: Array) -> Array:
+        return self.assembly.tiling.cut(scene, self._run.peak_tile)
 
     def _on_camera(self, values: Array) -> Plane:
         return Plane(values, *self.assembly.camera.axes())
@@ -79,7 +92,7 @@ class View:
 
     def spectrum(self, first: FirstPass) -> Plane:
         """All channels' sums together, as irradiance."""
-        parts = [_for_display(self._on_camera(s.joint)) for s in first.spectra.values()]
+        parts = [_for_display(self._on_camera(s.joint)) for s in self._spectra(first)]
         total = (
             sum(part.values for part in parts) * self.assembly.first.gain / first.dose.attenuation
         )
@@ -99,7 +112,7 @@ class View:
             reach = np.minimum(reach, (np.array(assembly.camera.shape) - 1) // 2)
         rows, cols = reach.tolist()
         lags = Indices((-rows, -cols), (2 * rows + 1, 2 * cols + 1))
-        patterns = (second_pattern(assembly, spectrum)[0] for spectrum in first.spectra.values())
+        patterns = (second_pattern(assembly, spectrum)[0] for spectrum in self._spectra(first))
         parts = [self._output_of(pattern, lags) for pattern in patterns]
         total = sum(part.values for part in parts) / self._run.second_pass.dose.attenuation
         return replace(parts[0], values=np.asarray(total))
@@ -133,7 +146,8 @@ class View:
         def scaled(picture: Picture) -> Array:
             return picture.darkened((picture.values - np.float32(low)) / ((high - low) or 1.0))
 
-        both = self.assembly.placement.compose(scaled(images.scene), scaled(images.reference))
+        scene = self._tile(scaled(images.scene))
+        both = self.assembly.placement.compose(scene, scaled(images.reference))
         return _for_display(self._on_slm(both.astype(np.float32, copy=False)))
 
     def steps(self, start: int = 0) -> Iterator[Step]:
@@ -166,18 +180,15 @@ class View:
         arrays: dict[str, Array] = {}
         for name, plane in planes.items():
             arrays |= {name: plane.values, f"{name}_y": plane.y, f"{name}_x": plane.x}
+        tiling = self.assembly.tiling
+        start = np.subtract(placement.window.first, tiling.corner(self._run.peak_tile))
         arrays["optical_y"], arrays["optical_x"] = (
-            placement.window.along(axis) * lag[axis] for axis in (0, 1)
+            (start[axis] + np.arange(tiling.placements[axis])) * lag[axis] for axis in (0, 1)
         )
         stride = -(-self._plan.survey.count // _SLICES_SHOWN)
         pairs = islice(self._plan.pairs, 0, None, stride)
-        shown = [
-            (
-                p.label,
-                pooled(np.abs(placement.compose(p.scene, p.reference)).astype(np.float32), 400),
-            )
-            for p in pairs
-        ]
+        patterns = ((p.label, placement.compose(self._tile(p.scene), p.reference)) for p in pairs)
+        shown = [(label, pooled(np.abs(p).astype(np.float32), 400)) for label, p in patterns]
         arrays["slice_labels"], arrays["slices"] = map(np.array, zip(*shown, strict=True))
         return arrays
 

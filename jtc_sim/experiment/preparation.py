@@ -11,7 +11,7 @@ from jtc_sim.correlation.scoring import Hints, Scoring
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.inputs import Inputs, load_inputs, stated_shapes
-from jtc_sim.images.noise import Substitutive
+from jtc_sim.images.noise import Stage, Substitutive, carried
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.bench import OpticalRun, simulate
 from jtc_sim.optics.plan import Plan
@@ -19,7 +19,7 @@ from jtc_sim.optics.resources import require_room
 from jtc_sim.optics.rules import Rule, check_rules
 from jtc_sim.optics.timing import correlation_time
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Picture, Shape
+from jtc_sim.schema.arrays import Array, Picture, Position, Shape
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Progress
@@ -44,10 +44,13 @@ def require_feasible(config: Config, files: Files) -> None:
         require_room(Assembly.of(config.bench, searched, shapes[1]), config.compute)
 
 
-def _levels(config: Config, inputs: Inputs) -> Levels:
+def levels_for(config: Config, inputs: Inputs) -> Levels:
     if not config.method.uses_levels:
         return Levels(count="exact")
-    levels = config.levels or inputs.levels
+    levels = config.levels or inputs.levels or Levels()
+    is_resampled = config.scene.bin > 1 or any(step.kind == "view" for step in config.noise)
+    if is_resampled and config.levels is None and levels.count == "exact":
+        levels = Levels()  # a sample's few values are few no longer
     if levels.of == "direction" and not config.method.takes_directions:
         raise InputError(
             f"directions can only be matched, which {config.method.name} correlation does "
@@ -55,6 +58,13 @@ def _levels(config: Config, inputs: Inputs) -> Levels:
             key="levels",
         )
     return levels
+
+
+def degraded(config: Config, scene: Picture, objects: Array | None = None) -> Stage:
+    stage, streams = Stage(scene, objects), Streams(config.seed, config.trial)
+    for index, noise in enumerate(config.noise):
+        stage = noise.degrade(stage, streams.rng("noise", index))
+    return stage
 
 
 @dataclass
@@ -68,7 +78,7 @@ class Workspace:
         def key() -> object:
             names = config.scene.file, config.reference.file, config.reference.mask_source.file
             data = [files.held.get(name) for name in names if name]
-            return config.scene, config.reference, config.true_position, data
+            return config.scene, config.reference, config.true_position, config.target, data
 
         if self._inputs is None or self._key != key():
             self._inputs = load_inputs(config, files)
@@ -78,7 +88,10 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Setup:
-    """`scene` is after noise. Placement [0, 0] is at `origin`, which a partial search moves."""
+    """`scene` is after noise. Placement [0, 0] is at `origin`, which a partial search moves.
+
+    `position` is the target's, if known, after any change of view.
+    """
 
     document: Document
     config: Config
@@ -87,24 +100,28 @@ class Setup:
     images: LevelImages
     origin: Shape
     warnings: list[str]
+    position: Position | None
 
     @classmethod
     def of(cls, document: Document, config: Config, workspace: Workspace) -> "Setup":
         inputs = workspace.inputs(config, document.files)
         _searched_shape(config, inputs.scene.shape, inputs.reference.shape)
-        scene, streams = inputs.scene, Streams(config.seed, config.trial)
-        for index, noise in enumerate(config.noise):
-            scene = Picture(
-                noise.apply(scene, inputs.objects, streams.rng("noise", index)), scene.valid
-            )
-        levels = _levels(config, inputs)
+        return cls.staged(document, config, inputs, degraded(config, inputs.scene, inputs.objects))
+
+    @classmethod
+    def staged(cls, document: Document, config: Config, inputs: Inputs, stage: Stage) -> "Setup":
+        """For a scene that has its noise already."""
+        scene, levels = stage.scene, levels_for(config, inputs)
         is_scale_free = levels.range == "per-frame" or levels.of == "direction"
         is_scale_free |= levels.count == "exact" and config.method.ignores_gain
         warnings = [] if is_scale_free else inputs.scale_warnings
         searched = config.search.widened(scene, inputs.reference.shape)
         images = levels.apply(searched, inputs.reference, inputs.reference_frame)
         down, across = config.search.margins(inputs.reference.shape)
-        return cls(document, config, inputs, scene, images, (-down, -across), warnings)
+        position = inputs.position and carried(
+            stage.motion, inputs.position, inputs.reference.shape
+        )
+        return cls(document, config, inputs, scene, images, (-down, -across), warnings, position)
 
     @property
     def streams(self) -> Streams:
@@ -153,6 +170,10 @@ class Check:
     @property
     def patterns(self) -> int:
         return self.plan.pattern_count
+
+    @property
+    def tiles(self) -> int:
+        return len(self.plan.tiles)
 
     @property
     def exposures(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from jtc_sim.experiment.causes import causes_of
-from jtc_sim.experiment.config import FORMAT
+from jtc_sim.experiment.config import FORMAT, Crop
 from jtc_sim.optics import Source, SpatialLightModulator
 from jtc_sim.optics.arm import Arm
 from jtc_sim.optics.bench import OpticalRun
@@ -81,7 +81,7 @@ def _bench(run: OpticalRun) -> dict[str, Any]:
     )
     if bench.output_camera.capacity:
         parts["output_camera"] = bench.output_camera.changed(exposure=run.second_pass.dose.seconds)
-    layout = Layout(separation=run.assembly.placement.separation)
+    layout = Layout(separation=run.assembly.placement.separation, tile=run.assembly.tiling.shape)
     return bench.changed(**parts, layout=layout, aim=run.assembly.lag.centre).model_dump(
         mode="json"
     )
@@ -96,14 +96,19 @@ def _grating(arm: Arm) -> dict[str, float] | None:
     }
 
 
-def _optics(run: OpticalRun, lag: Array) -> dict[str, Any]:
+def _optics(run: OpticalRun, peak: Array) -> dict[str, Any]:
+    """`peak` is its index in the plane."""
     assembly, first, output = run.assembly, run.first_pass, run.second_pass.dose
     gratings = _grating(assembly.first), _grating(assembly.second)
     has_output = not assembly.bench.output_camera.is_left_out
+    tiling = assembly.tiling
+    corner = tiling.corner(run.peak_tile)
     return {
         "ideal": assembly.bench.is_ideal,
         "slices": run.plan.survey.count,
         "patterns": run.plan.pattern_count,
+        "tiles": len(tiling),
+        "peak_tile": dict(zip(Crop.model_fields, (*corner, *tiling.shape), strict=True)),
         "exposure": first.dose.seconds,
         "bracket": first.dose.times if assembly.bench.counts else None,
         "output_exposure": output.seconds if has_output else None,
@@ -115,7 +120,7 @@ def _optics(run: OpticalRun, lag: Array) -> dict[str, Any]:
         "dmd": gratings,
         "light": _light_budget(run),
         "correlation_time": correlation_time(run.plan, first.dose, run.second_pass.doses),
-        "peak_position": assembly.position(lag),
+        "peak_position": assembly.position(peak - corner + assembly.placement.offset),
         "lag": assembly.lag.pitch,
         "aim": assembly.lag.centre,
         "precision": "double" if first.backend.double else "single",
@@ -130,6 +135,8 @@ def make_report(result: "Result") -> dict[str, Any]:
     }
     report["causes"] = causes_of(result)
     report["origin"] = setup.origin
+    if (scene := setup.config.scene).crop or scene.bin > 1:
+        report["peak_in_file"] = scene.in_file((result.peak.row, result.peak.col))
     report["levels"] = {
         "of": "direction" if images.are_directions else "grey",
         "count": images.count or "exact",
@@ -137,11 +144,10 @@ def make_report(result: "Result") -> dict[str, Any]:
         "reference_range": images.reference_range,
     }
     if result.optical is not None:
-        run, assembly, peak = result.run, result.run.assembly, result.peak
+        run, peak = result.run, result.peak
         if result.scoring.details:
             report[setup.config.method.name] = result.scoring.details
-        lag = np.add(assembly.placement.offset, (peak.row, peak.col)) - setup.origin
-        report["optics"] = _optics(run, lag)
+        report["optics"] = _optics(run, np.subtract((peak.row, peak.col), setup.origin))
         report["rules"] = run.rules
         report["bench"] = _bench(run)
     report |= {"inputs": result.document.files.hashes(), "versions": versions()}

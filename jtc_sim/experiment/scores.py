@@ -9,10 +9,11 @@ import numpy as np
 from jtc_sim.correlation import metrics
 from jtc_sim.correlation.detections import SecondLook
 from jtc_sim.correlation.scoring import Scale
+from jtc_sim.correlation.subpixel import tips
 from jtc_sim.correlation.verdicts import confirm, match_of
-from jtc_sim.experiment.findings import Detection, Peak
+from jtc_sim.experiment.findings import Detection, Peak, distance
 from jtc_sim.experiment.preparation import Setup
-from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.arrays import Array, Position, Shape
 from jtc_sim.schema.errors import InputError
 
 MOST_DETECTIONS = 10_000
@@ -52,6 +53,15 @@ class Scores:
     def peak(self) -> Peak:
         (row, col), (top, left) = self.place, self.setup.origin
         return Peak(row + top, col + left, float(self.plane[row, col]))
+
+    @cached_property
+    def tip(self) -> Position:
+        """The peak's sub-pixel position."""
+        for found in self.detected[0][:1]:
+            if distance(found, self.peak) == 0:
+                return found.subpixel_row, found.subpixel_col
+        row, col = (tips(self.plane, *np.transpose([self.place]))[0] + self.setup.origin).tolist()
+        return row, col
 
     @property
     def ties(self) -> int:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from jtc_sim.schema.arrays import Shape, size_text
 from jtc_sim.schema.quantities import with_unit
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def headline(result: "Result") -> str:
     if truth is not None and not truth.found:
         what = {"found": "another copy", "partial": "a look-alike"}.get(result.verdict, "the peak")
         return (
-            f"Target missed: it is at row {truth.row}, column {truth.col}, but {what} is at "
-            f"row {peak.row}, column {peak.col}, where {share}"
+            f"Target missed: it is at row {round(truth.row, 1)}, column {round(truth.col, 1)}, "
+            f"but {what} is at row {peak.row}, column {peak.col}, where {share}"
         )
     reason = {
         "found": "",
@@ -91,6 +92,10 @@ def agreement(result: "Result") -> str:
 
 def _seconds(value: float) -> str:
     return with_unit(value, "s", 3)
+
+
+def tiles_line(count: int, shape: Shape) -> str:
+    return f"The scene is shown in {count:,} overlapping tiles of {size_text(shape)} pixels."
 
 
 def _cameras(optics: dict[str, Any]) -> Iterator[str]:
@@ -154,11 +159,15 @@ def summary(result: "Result") -> str:
     ]
     if len(result.detections) > (result.verdict != "none"):  # any besides the peak
         lines.append(_detections(result))
+    if place := report.get("peak_in_file"):
+        lines.append(f"In the scene's whole file the peak is at row {place[0]}, column {place[1]}.")
     if estimate := report.get("likelihood"):
         lines.append(
             f"Noise model: p = {estimate['probability']:.3g} ({estimate['probability_from']}), "
             f"histogram: {estimate['histogram_from']}."
         )
-    if (optics := report.get("optics")) and not optics["ideal"]:
+    if (optics := report.get("optics")) and optics.get("tiles", 1) > 1:
+        lines.append(tiles_line(optics["tiles"], report["bench"]["layout"]["tile"]))
+    if optics and not optics["ideal"]:
         lines += _bench(optics, report["bench"])
     return "\n".join(lines + [f"Warning: {warning}" for warning in result.warnings])

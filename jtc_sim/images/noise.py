@@ -1,30 +1,62 @@
 """What degrades the scene before it is quantised."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from jtc_sim.images.resampling import moved, stored_like
 from jtc_sim.images.textures import smooth_noise
-from jtc_sim.schema.arrays import Array, Picture
+from jtc_sim.schema.arrays import Array, Picture, Position, Shape
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.model import AnyCase, Model, one_of
-from jtc_sim.schema.quantities import Fraction, NonNegative, Number, Positive, Span, Whole
+from jtc_sim.schema.model import AnyCase, Model, as_list, one_of
+from jtc_sim.schema.quantities import (
+    Fraction,
+    NonNegative,
+    Number,
+    Positive,
+    Span,
+    Turn,
+    Whole,
+    span_of,
+    split_number,
+)
 from jtc_sim.storage.files import files_in
 from jtc_sim.storage.tables import Rows, TableSource, WrittenTable, as_rows
 
 _CONTINUUM = 1 << 16  # values that stand for a continuous distribution
 
 
-def _stored_like(values: Array, scene: Array) -> Array:
-    """Round and clip as the scene's own sensor would."""
-    if scene.dtype.kind == "f":
-        return values.astype(scene.dtype)
-    info = np.iinfo(scene.dtype)
-    return np.clip(np.rint(values), max(info.min, -(2**53)), min(info.max, 2**53)).astype(
-        scene.dtype
-    )
+@dataclass(frozen=True)
+class Stage:
+    """A scene part of the way through its noise. `objects` is what clutter must spare.
+
+    `motion` takes a clean pixel's (row, col, 1) to where it is now.
+    """
+
+    scene: Picture
+    objects: Array | None = None
+    motion: Array = field(default_factory=lambda: np.eye(3))
+
+
+def carried(motion: Array, position: Position, size: Shape) -> Position:
+    """Where a reference of that size belongs after a motion: on its target's centre."""
+    if np.array_equal(motion, np.eye(3)):
+        return position
+    half = np.subtract(size, 1) / 2
+    row, col = ((motion @ [*np.add(position, half), 1])[:2] - half).tolist()
+    return row, col
+
+
+class _ValueNoise(Model):
+    def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def degrade(self, stage: Stage, rng: np.random.Generator) -> Stage:
+        values = self.apply(stage.scene, stage.objects, rng)
+        return replace(stage, scene=Picture(values, stage.scene.valid))
 
 
 def _read_histogram(value: Any, info: ValidationInfo) -> Rows:
@@ -95,12 +127,12 @@ class Distribution(Model):
         elif self.shape == "gaussian":
             steps = np.linspace(-5, 5, 4097)
             mean = pixels.mean() if self.mean is None else self.mean
-            values = _stored_like(mean + (self.sigma or pixels.std()) * steps, pixels)
+            values = stored_like(mean + (self.sigma or pixels.std()) * steps, pixels)
             weights = np.exp(-0.5 * steps**2)
         elif self.shape == "uniform":
             low, high = float(pixels.min()), float(pixels.max())
             steps_between = _CONTINUUM if pixels.dtype.kind == "f" else int(high - low) + 1
-            values = _stored_like(np.linspace(low, high, min(steps_between, _CONTINUUM)), pixels)
+            values = stored_like(np.linspace(low, high, min(steps_between, _CONTINUUM)), pixels)
         else:
             sensor = pixels.dtype in (np.uint8, np.uint16)
             ends = [0, np.iinfo(pixels.dtype).max] if sensor else [pixels.min(), pixels.max()]
@@ -114,7 +146,7 @@ def _table_as_histogram(value: Any) -> Any:
     return {"histogram": value} if is_table else value
 
 
-class Substitutive(Model):
+class Substitutive(_ValueNoise):
     """g = (1 − b)·f + b·x, with P(b = 1) = p and x drawn from `values` (SONG paper, Eq. 8)."""
 
     kind: Literal["substitutive"] = "substitutive"
@@ -140,7 +172,7 @@ class Substitutive(Model):
 
     def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
         values, chances = self.values.table(scene)
-        if (stored := _stored_like(values, scene.values)).tolist() == values.tolist():
+        if (stored := stored_like(values, scene.values)).tolist() == values.tolist():
             values = stored
         # Every pixel gets its draws, so that a higher p only adds to the pixels replaced.
         replaced = rng.random(scene.shape) < self.chance
@@ -151,7 +183,7 @@ class Substitutive(Model):
         return np.where(replaced, values[picks], scene.values)
 
 
-class AdditiveGaussian(Model):
+class AdditiveGaussian(_ValueNoise):
     """g = f + N(0, σ²), rounded and clipped to the scene's type."""
 
     kind: Literal["gaussian"] = "gaussian"
@@ -159,10 +191,10 @@ class AdditiveGaussian(Model):
     """σ, in the scene's grey values."""
 
     def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
-        return _stored_like(scene.values + rng.normal(0, self.sigma, scene.shape), scene.values)
+        return stored_like(scene.values + rng.normal(0, self.sigma, scene.shape), scene.values)
 
 
-class Clutter(Model):
+class Clutter(_ValueNoise):
     """Non-overlapping noise: a random texture replaces the background and spares the objects."""
 
     kind: Literal["clutter"] = "clutter"
@@ -180,13 +212,14 @@ class Clutter(Model):
                 "cropped from the scene, or give true_position.",
                 key="noise",
             )
-        mean = scene.values[objects].mean() if self.mean is None else self.mean
-        sigma = scene.values[objects].std() if self.sigma is None else self.sigma
+        like = scene.values[objects] if objects.any() else scene.samples()
+        mean = like.mean() if self.mean is None else self.mean
+        sigma = like.std() if self.sigma is None else self.sigma
         texture = mean + sigma * smooth_noise(scene.shape, self.grain, rng)
-        return np.where(objects, scene.values, _stored_like(texture, scene.values))
+        return np.where(objects, scene.values, stored_like(texture, scene.values))
 
 
-class GainChange(Model):
+class GainChange(_ValueNoise):
     """g = gain·f + offset, rounded and clipped to the scene's type."""
 
     kind: Literal["gain"] = "gain"
@@ -203,8 +236,53 @@ class GainChange(Model):
 
     def apply(self, scene: Picture, objects: Array | None, rng: np.random.Generator) -> Array:
         gain, offset = (rng.uniform(min(span), max(span)) for span in (self.gain, self.offset))
-        return _stored_like(gain * scene.values.astype(float) + offset, scene.values)
+        return stored_like(gain * scene.values.astype(float) + offset, scene.values)
 
 
-_Any = Substitutive | AdditiveGaussian | Clutter | GainChange
+_Scale = Annotated[Number, Field(ge=0.1, le=10)]
+_Shift = Annotated[Number, Field(ge=-10_000, le=10_000)]
+_Blur = Annotated[Number, Field(ge=0, le=100)]
+
+
+class View(Model):
+    """The scene turned and scaled about its centre, shifted, and blurred, by cubic splines.
+
+    Each key is a value, or [low, high] to draw it uniformly in each trial. The true position moves
+    with the target's centre. Pixels that come from outside the scene are masked.
+    """
+
+    kind: Literal["view"] = "view"
+    rotation: Annotated[tuple[Turn, Turn], span_of(Turn)] = (0.0, 0.0)
+    """Anticlockwise, as the scene is displayed."""
+    scale: Annotated[tuple[_Scale, _Scale], span_of(_Scale)] = (1.0, 1.0)
+    """Above 1 the target grows."""
+    shift: Annotated[tuple[_Shift, _Shift], span_of(_Shift)] = (0.0, 0.0)
+    """In pixels, down and to the right. Each of the two is drawn on its own."""
+    blur: Annotated[tuple[_Blur, _Blur], span_of(_Blur)] = (0.0, 0.0)
+    """σ of a Gaussian, in pixels."""
+
+    @field_validator("rotation", mode="before")
+    @classmethod
+    def _has_unit(cls, value: Any) -> Any:
+        for number, unit in map(split_number, as_list(value)):
+            if not unit and number.is_integer() and number:
+                raise ValueError(f"write '{number:g} deg', or '{number:g} rad' if that is meant")
+        return value
+
+    def degrade(self, stage: Stage, rng: np.random.Generator) -> Stage:
+        spans = self.rotation, self.scale, self.shift, self.shift, self.blur
+        angle, scale, down, across, blur = (rng.uniform(min(span), max(span)) for span in spans)
+        centre, motion = np.subtract(stage.scene.shape, 1) / 2, np.eye(3)
+        cos, sin = scale * np.cos(angle), scale * np.sin(angle)
+        motion[:2, :2] = (cos, -sin), (sin, cos)
+        motion[:2, 2] = np.add(centre, (down, across)) - motion[:2, :2] @ centre
+        scene, objects = moved(stage.scene, motion, blur), stage.objects
+        if not scene.mask.any():
+            raise InputError("the shift leaves nothing of the scene. Reduce it.", key="noise")
+        if objects is not None:
+            objects = scene.darkened(moved(Picture(objects.astype(float)), motion, 0).values > 0.5)
+        return Stage(scene, objects, motion @ stage.motion)
+
+
+_Any = Substitutive | AdditiveGaussian | Clutter | GainChange | View
 Noise = Annotated[_Any, one_of("kind", _Any)]

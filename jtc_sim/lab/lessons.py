@@ -77,6 +77,7 @@ LESSONS = (
                 "source": {"attenuation": 1000},
                 "camera": {"pitch": "9 um", "shape": [400, 560], "bits": 8, "full_well": 20000},
                 "accumulate": "on-chip",
+                "layout": {"tile": "whole"},
             },
         },
     ),

@@ -297,7 +297,7 @@ class Page:
             self._shown_step = now.step
             if not now.step:
                 self._step = 0
-                self._stepper.update(value=0, end=now.run.plan.pattern_count)
+                self._stepper.update(value=0, end=now.step_count)
                 self._drawing.text, self._rules.text, self._verdict.text = (
                     bench_drawing(now.run),
                     _rules(now),

@@ -238,7 +238,7 @@ class Panels:
 
     def show(self, now: Snapshot) -> None:
         setup, result, assembly = now.result.setup, now.result, now.run.assembly
-        count = now.run.plan.pattern_count
+        count = now.step_count
         is_new_scene = self._scene_shown != (setup.config.scene, setup.scene.shape)
         self._scene_shown = setup.config.scene, setup.scene.shape
         for panel in self._images if is_new_scene else ():

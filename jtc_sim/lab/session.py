@@ -28,6 +28,7 @@ class Snapshot:
     result: Result
     run: OpticalRun
     step: int
+    step_count: int
     label: str
     slm: Plane
     spectrum: Plane
@@ -121,14 +122,22 @@ class Session:
         planes = view.input(), spectrum, view.spectrum(first), view.output(first)
         causes = [cause.message for cause in causes_of(result)]
         self._whole = Snapshot(
-            experiment, result, result.run, 0, label, *planes, result.run.plane, causes
+            experiment,
+            result,
+            result.run,
+            0,
+            view.step_count,
+            label,
+            *planes,
+            result.run.plane,
+            causes,
         )
         self._experiment, self._view, self._steps = experiment, view, None
 
     def _step(self, step: int) -> None:
         if step != self._wanted_step or self._whole is None or self._view is None:
             return
-        if not 0 < step <= self._whole.run.plan.pattern_count:
+        if not 0 < step <= self._view.step_count:
             self._show(self._whole, "", False)
             return
         steps = (

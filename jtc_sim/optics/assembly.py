@@ -16,14 +16,21 @@ from jtc_sim.optics.propagation.beam import Beam
 from jtc_sim.optics.propagation.fourier import Indices
 from jtc_sim.optics.propagation.grid import Grid, Pair, as_pair
 from jtc_sim.optics.propagation.pixel_integrals import autocorrelation_grid, is_plain_dft
-from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.optics.tiling import Tiling
+from jtc_sim.schema import limits
+from jtc_sim.schema.arrays import Array, Shape, size_text
 from jtc_sim.schema.cache import prepared
+from jtc_sim.schema.errors import InputError
+
+_MOST_SHOWINGS = 16  # of each pixel; past that a lens that is too short is better reported
 
 
 @dataclass(frozen=True)
 class Assembly:
     bench: JointTransformCorrelator
+    tiling: Tiling
     placement: Placement
+    """Of one tile and the reference."""
     first: Arm
     second: Arm
     period: Pair
@@ -46,7 +53,15 @@ class Assembly:
 
     def of_bench(self, bench: JointTransformCorrelator) -> "Assembly":
         """Another bench, for the same images."""
-        return Assembly.of(bench, self.placement.scene, self.placement.reference)
+        return Assembly.of(bench, self.tiling.scene, self.tiling.reference)
+
+    @property
+    def pinned_layout(self) -> dict[str, list[int]]:
+        """The keys that keep this layout, whatever else of the bench changes."""
+        keys = {"bench.layout.separation": list(self.placement.separation)}
+        return keys | (
+            {"bench.layout.tile": list(self.tiling.shape)} if len(self.tiling) > 1 else {}
+        )
 
     @cached_property
     def is_ideal(self) -> bool:
@@ -137,7 +152,29 @@ class Assembly:
 
     def memory(self, *, double: bool, threads: int = 1, channels: int = 1) -> int:
         """An estimate of the peak, in bytes."""
-        return self.samples * (8 if double else 4) * (5 + 3 * threads + 2 * channels)
+        sums = (len(self.tiling) - 1) * channels * prod(self.camera.shape)
+        return (self.samples * (5 + 3 * threads + 2 * channels) + sums) * (8 if double else 4)
+
+
+def _placed(
+    bench: JointTransformCorrelator, arm: Arm, scene: Shape, reference: Shape
+) -> tuple[Placement, tuple[bool, bool, bool]]:
+    """And its faults."""
+    period, panel = (inf, inf), bench.slm.shape
+    if bench.camera.has_own_grid:
+        period = as_pair(np.divide(arm.focus.order, arm.grid.pitch))
+    harmless = ("zero order",) * bench.cancels_zero_order
+    placement = bench.layout.place(
+        scene,
+        reference,
+        panel=panel,
+        period=period,
+        diagonal=bench.spreads_zero_order,
+        blur=2 * bench.slm.crosstalk_reach,
+        slope=arm.level_diagonal,
+        harmless=harmless,
+    )
+    return placement, placement.faults(panel, period, harmless)
 
 
 def _first_arm(
@@ -145,18 +182,9 @@ def _first_arm(
 ) -> tuple[Arm, Placement]:
     slm, camera = bench.slm.changed(pitch=bench.slm.pitch or DEFAULT_PITCH), bench.camera
     adds = _adds_filter(bench.source, camera, is_given=bench.source.attenuation is not None)
-    arm, margin = Arm(bench.source, slm, bench.lens, camera, None, adds), 2 * slm.crosstalk_reach
-    period = np.divide(arm.focus.order, arm.grid.pitch) if camera.has_own_grid else np.full(2, inf)
-    placement = bench.layout.place(
-        scene,
-        reference,
-        panel=slm.shape,
-        period=as_pair(period),
-        diagonal=bench.spreads_zero_order,
-        blur=margin,
-        slope=arm.level_diagonal,
-        harmless=("zero order",) * bench.cancels_zero_order,
-    )
+    arm = Arm(bench.source, slm, bench.lens, camera, None, adds)
+    placement = _placed(bench, arm, scene, reference)[0]
+    margin = placement.blur
     slm = slm.changed(shape=slm.shape or (placement.shape[0] + margin, placement.shape[1] + margin))
     if not camera.has_own_grid:
         samples = (
@@ -181,6 +209,43 @@ def _adds_filter(source: Source, camera: SquareLawDetector, *, is_given: bool) -
     return source.attenuation == "auto" or (not is_given and isinstance(camera.exposure, str))
 
 
+def _chosen_tiling(whole: Assembly) -> Tiling:
+    """The fewest tiles that mend the whole scene's layout, if any do."""
+    bench, scene, reference = whole.bench, whole.tiling.scene, whole.tiling.reference
+    if not (bench.slm.shape or bench.camera.has_own_grid):
+        return whole.tiling
+    is_too_large, *others = _placed(bench, whole.first, scene, reference)[1]
+    if not (is_too_large or any(others)):
+        return whole.tiling
+    window = np.full(2, inf)
+    if bench.output_camera.shape and (seen := whole.output_camera):
+        window = np.multiply(seen.shape, seen.pitch) / whole.lag.pitch
+
+    def serves(tile: Shape, faults: int = 3) -> bool:
+        is_seen = (np.subtract(tile, reference) < window - 1).all()
+        return is_seen and not any(_placed(bench, whole.first, tile, reference)[1][:faults])
+
+    found = Tiling.fewest(scene, reference, serves)
+    if found and len(found) * prod(found.shape) <= _MOST_SHOWINGS * prod(scene):
+        return found
+    if is_too_large or others[0]:  # then it is tiles or nothing, and a rule reports the camera
+        fitting = Tiling.fewest(scene, reference, lambda tile: serves(tile, 2))
+        found = found if found and len(found) <= limits.TILES else fitting
+        return found if found and len(found) <= limits.TILES else whole.tiling
+    return whole.tiling
+
+
+def _given_tiling(scene: Shape, reference: Shape, tile: Shape) -> Tiling:
+    if np.less(tile, reference).any():
+        problem = f"is smaller than the {size_text(reference)} reference"
+    else:
+        tiling = Tiling(scene, reference, (min(tile[0], scene[0]), min(tile[1], scene[1])))
+        if len(tiling) <= limits.TILES:
+            return tiling
+        problem = f"makes {len(tiling):,} tiles, past the limit of {limits.TILES:,}"
+    raise InputError(f"{problem}. Make it larger, or leave it out.", key="bench.layout.tile")
+
+
 @prepared
 def _assemble(
     bench: JointTransformCorrelator,
@@ -189,7 +254,17 @@ def _assemble(
     reference: Shape,
     all_orders: bool,
 ) -> Assembly:
-    first, placement = _first_arm(bench, scene, reference, all_orders)
+    tile = bench.layout.tile
+    if not isinstance(tile, str):
+        return _mount(bench, _given_tiling(scene, reference, tile), all_orders)
+    whole = _mount(bench, Tiling(scene, reference, scene), all_orders)
+    if tile == "whole" or bench.layout.separation or len(tiling := _chosen_tiling(whole)) == 1:
+        return whole
+    return _mount(bench, tiling, all_orders)
+
+
+def _mount(bench: JointTransformCorrelator, tiling: Tiling, all_orders: bool) -> Assembly:
+    first, placement = _first_arm(bench, tiling.shape, tiling.reference, all_orders)
     slm, camera, window = bench.output_slm, bench.output_camera, placement.window
     pitch = first.slm.pitch if bench.second_slm == "same" else slm.pitch or first.grid.pitch
     slm = slm.changed(pitch=pitch, shape=slm.shape or first.grid.shape)
@@ -200,7 +275,7 @@ def _assemble(
     second, axis = Arm(source, slm, bench.output_lens, camera, None, adds).aligned((rows, cols))
     axis = axis if bench.aim == "auto" else bench.aim
     lag = Grid((1, 1), as_pair(np.divide(second.focus.order, period)), axis)
-    assembly = Assembly(bench, placement, first, second, period, lag)
+    assembly = Assembly(bench, tiling, placement, first, second, period, lag)
     if bench.calibrated:
         down, across = np.linalg.solve(second.focus.cycles, assembly.cycles) / lag.pitch
         assembly = replace(assembly, lag=replace(lag, distortion=(as_pair(down), as_pair(across))))

@@ -41,6 +41,12 @@ class OpticalRun:
         return self.plan.assembly
 
     @cached_property
+    def peak_tile(self) -> int:
+        if len(tiling := self.assembly.tiling) == 1:
+            return 0
+        return tiling.giving(divmod(int(self.plane.argmax()), self.plane.shape[1]))
+
+    @cached_property
     def rules(self) -> list[Rule]:
         return check_rules(self.plan)
 

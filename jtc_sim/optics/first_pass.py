@@ -19,6 +19,7 @@ from jtc_sim.schema.arrays import Array, Channel
 from jtc_sim.schema.streams import Streams
 
 _METERED_PIXELS = 500_000
+_METERED_IN_TILES = 24  # exposures
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ class FirstPass:
 
 
 def meter_for(plan: Plan) -> Meter:
-    share, count = plan.assembly.first.camera.saturated_fraction, _METERED_PIXELS // len(plan)
+    """All tiles get one exposure, so that their scores can be compared."""
+    most = _METERED_IN_TILES if len(plan.tiles) > 1 else None
+    share = plan.assembly.first.camera.saturated_fraction
+    count = _METERED_PIXELS // min(most or len(plan), len(plan))
 
     def readings(image: Array, exposure: Exposure) -> Array:
         if share == 0:
@@ -53,7 +57,7 @@ def meter_for(plan: Plan) -> Meter:
         rng = Streams().rng("meter", exposure.index)
         return image.ravel()[rng.integers(image.size, size=count) if image.size > count else ...]
 
-    return Meter(readings, share, first_limits(plan))
+    return Meter(readings, share, first_limits(plan), most)
 
 
 def running_sums(plan: Plan, rig: Rig) -> Iterator[tuple[Frame, FirstPass]]:

@@ -7,7 +7,7 @@ and its mirror about −d. The read-out window is the middle of the cross term.
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, floor, inf
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import pydantic
@@ -16,8 +16,8 @@ from scipy.fft import next_fast_len
 from jtc_sim.optics.propagation.fourier import Indices
 from jtc_sim.optics.propagation.grid import Pair
 from jtc_sim.schema.arrays import Array, Shape
-from jtc_sim.schema.model import Model
-from jtc_sim.schema.quantities import Whole
+from jtc_sim.schema.model import Model, or_word
+from jtc_sim.schema.quantities import PixelShape, Whole
 
 _Offset = Annotated[Whole, pydantic.Field(ge=-100_000, le=100_000)]
 _AXIS_CLEARANCE = 24  # lags between the window and the lines through the zero order
@@ -125,6 +125,17 @@ class Placement:
     def fits(self, panel: Shape | None) -> bool:
         return panel is None or bool(np.less_equal(self.shape, panel).all())
 
+    def faults(
+        self, panel: Shape | None, period: Pair, harmless: tuple[str, ...]
+    ) -> tuple[bool, bool, bool]:
+        """Whether it does not fit, has another order in its window, and is undersampled."""
+        is_coarse = np.greater(np.multiply(2, self.extreme_lag), period).any()
+        return (
+            not self.fits(panel),
+            bool({*self.overlapping_orders()} - {*harmless}),
+            bool(is_coarse or {*self.aliased_orders(period)} - {*harmless}),
+        )
+
     def compose(self, scene: Array | None, reference: Array | None) -> Array:
         """Both images in the box that holds them. One that is None is dark."""
         shown = [
@@ -153,6 +164,11 @@ class Layout(Model):
 
     separation: tuple[_Offset, _Offset] | None = None
     """The scene's centre minus the reference's, [rows, columns] in pixels; by default chosen."""
+    tile: Annotated[PixelShape | Literal["auto", "whole"], or_word(PixelShape, "auto", "whole")] = (
+        "auto"
+    )
+    """[rows, columns] of the overlapping [tiles](optics.md#tiles) in which the scene is shown.
+    `auto` takes the fewest that the SLM and camera can resolve, unless `separation` is given."""
 
     def place(
         self,
@@ -194,15 +210,11 @@ class Layout(Model):
                     candidates.append(Placement(scene, reference, offset, blur))
 
         def faults(placement: Placement) -> tuple[int, ...]:
-            overlapping, aliased = placement.overlapping_orders(), placement.aliased_orders(period)
-            is_coarse = np.greater(np.multiply(2, placement.extreme_lag), period).any()
             down, across = placement.separation
             return (
-                not placement.fits(panel),
-                bool({*overlapping} - {*harmless}),
-                bool(is_coarse or {*aliased} - {*harmless}),
-                bool(overlapping),
-                bool(aliased),
+                *placement.faults(panel, period, harmless),
+                bool(placement.overlapping_orders()),
+                bool(placement.aliased_orders(period)),
                 abs(slope * down - abs(slope) * across),
             )
 

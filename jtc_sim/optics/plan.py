@@ -1,6 +1,6 @@
 """From slice pairs to exposures: what the SLM shows, for how long, and how frames are added."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
@@ -90,12 +90,13 @@ class _Patterns:
     full_weight: float
 
     def __iter__(self) -> Iterator[Pattern]:
-        term = self.term
+        term, tiling, tile = self.term, self.assembly.tiling, self.channel.tile
         for pair in self.pairs:
-            if pair.channel == self.channel:
+            if pair.channel == replace(self.channel, tile=0):
                 reference = pair.reference if term.reference > 0 else -1.0 * pair.reference
                 amplitudes = self.assembly.placement.compose(
-                    pair.scene if term.scene else None, reference if term.reference else None
+                    tiling.cut(pair.scene, tile) if term.scene else None,
+                    reference if term.reference else None,
                 )
                 label = ", ".join(filter(None, (pair.label, term.name)))
                 yield Pattern(amplitudes, pair.weight / self.full_weight, label)
@@ -103,12 +104,13 @@ class _Patterns:
 
 @dataclass(frozen=True)
 class Plan:
-    """The first pass's exposures, made afresh on each iteration."""
+    """The first pass's exposures, tile by tile, made afresh on each iteration."""
 
     assembly: Assembly
     pairs: Slices
     survey: Survey
     on_chip: bool
+    only_tile: int | None = None
 
     @classmethod
     def of(cls, bench: JointTransformCorrelator, pairs: Slices) -> "Plan":
@@ -120,21 +122,31 @@ class Plan:
     def pattern_count(self) -> int:
         return len(replace(self, on_chip=False))
 
+    @property
+    def tiles(self) -> Sequence[int]:
+        return range(len(self.assembly.tiling)) if self.only_tile is None else [self.only_tile]
+
+    @property
+    def channel_count(self) -> int:
+        """The number of sums, each with a second pass of its own."""
+        return len(self.tiles) * len(self.survey.weights)
+
     def __len__(self) -> int:
         channels = len(self.survey.weights)
-        return sum(
+        return len(self.tiles) * sum(
             channels if self.on_chip or term.is_dark else self.survey.count
             for term in self.assembly.bench.terms
         )
 
-    def _parts(self) -> Iterator[tuple[Iterable[Pattern], float, Channel, Role]]:
+    def _parts(self, tile: int) -> Iterator[tuple[Iterable[Pattern], float, Channel, Role]]:
         assembly, terms = self.assembly, self.assembly.bench.terms
         for pair in () if self.on_chip else self.pairs:
+            channel = replace(pair.channel, tile=tile)
             for term in (term for term in terms if not term.is_dark):
-                patterns = _Patterns(assembly, [pair], term, pair.channel, pair.weight)
-                yield patterns, term.coefficient * pair.weight, pair.channel, term.role
+                patterns = _Patterns(assembly, [pair], term, channel, pair.weight)
+                yield patterns, term.coefficient * pair.weight, channel, term.role
         for channel, weights in self.survey.weights.items():
-            full, total = max(weights), sum(weights)
+            channel, full, total = replace(channel, tile=tile), max(weights), sum(weights)
             for term in terms:
                 if term.is_dark:  # the same for every pair, so it is recorded once
                     dwell = total / full if self.on_chip else 1.0
@@ -145,4 +157,7 @@ class Plan:
                     yield patterns, term.coefficient * full, channel, term.role
 
     def __iter__(self) -> Iterator[Exposure]:
-        return (Exposure(index, *parts) for index, parts in enumerate(self._parts()))
+        each = len(self) // len(self.tiles)
+        for tile in self.tiles:
+            for index, parts in enumerate(self._parts(tile), tile * each):
+                yield Exposure(index, *parts)

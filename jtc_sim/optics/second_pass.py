@@ -1,6 +1,7 @@
 """From the summed spectra, through the filters and a second rig, to scores."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from math import inf
 
 import numpy as np
@@ -98,5 +99,8 @@ def second_pass(assembly: Assembly, spectra: dict[Channel, Spectrum], rig: Rig) 
             amplitude * (scale / pixel_transfer(assembly) if assembly.bench.counts else scale)
         )
 
-    plane = combined(zip(spectra, map(scores, range(len(spectra)), spectra.values()), strict=True))
+    planes = zip(spectra, map(scores, range(len(spectra)), spectra.values()), strict=True)
+    plane = np.zeros(assembly.tiling.placements)
+    for tile, channels in groupby(planes, lambda each: each[0].tile):
+        assembly.tiling.stitch(plane, tile, combined(channels))
     return SecondPass(plane, doses, any(clipped))

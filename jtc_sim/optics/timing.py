@@ -54,6 +54,7 @@ def correlation_time(
     if plan.on_chip:
         dwells = [[w / max(weights) for w in weights] for weights in plan.survey.weights.values()]
         read_outs = [[sum(d)] if term.is_dark else d for d in dwells for term in bench.terms]
-    doses: Sequence[Dose | None] = output or [None for _ in plan.survey.weights]
+        read_outs *= len(plan.tiles)
+    doses: Sequence[Dose | None] = output or [None] * plan.channel_count
     second = sum(_seconds(assembly.second, each, [[1.0]]) for each in doses)
     return _seconds(assembly.first, dose, read_outs) + second

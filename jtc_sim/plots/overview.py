@@ -25,11 +25,12 @@ def _title(axes: Axes, text: str) -> None:
     axes.set_title(text, loc="left", fontsize=13, y=1.0)
 
 
-def _input(axes: Axes, arrays: Arrays) -> None:
+def _input(axes: Axes, arrays: Arrays, report: Report) -> None:
     plane = _plane(arrays, "input_plane")
     style.show_plane(axes, plane, pooled(plane.values, 700), cmap="gray", vmin=0, vmax=1)
     axes.xaxis.labelpad = 0
-    _title(axes, "1  Input plane on the SLM")
+    tiles = report["optics"].get("tiles", 1)
+    _title(axes, "1  Input plane on the SLM" + f", the peak's tile of {tiles}" * (tiles > 1))
 
 
 def _slices(figure: Figure, cell: SubplotSpec, arrays: Arrays, report: Report) -> None:
@@ -76,6 +77,11 @@ def _spectrum(axes: Axes, arrays: Arrays, report: Report) -> None:
 
 def _output(axes: Axes, arrays: Arrays, report: Report) -> None:
     plane, window = _plane(arrays, "output_intensity"), _plane(arrays, "optical")
+    if tile := report["optics"].get("peak_tile"):
+        rows, cols = np.subtract((tile["height"], tile["width"]), arrays["reference"].shape) + 1
+        window = Plane(
+            window.values, window.y[tile["row"] :][:rows], window.x[tile["col"] :][:cols]
+        )
     logs, floor = style.decades(pooled(plane.values, 420, np.maximum), 0.25, 8)
     image = style.show_plane(axes, plane, logs, cmap="inferno", vmin=floor, vmax=0)
     style.colour_bar(axes, image)
@@ -163,6 +169,12 @@ def show_find(axes: Axes, arrays: Arrays, report: Report) -> None:
         kind = other["verdict"]
         box(other, kind, linewidth=1, label="" if kind in named else kind)
         named.add(kind)
+    if report.get("optics", {}).get("tiles", 1) > 1:
+        row, col, height, width = report["optics"]["peak_tile"].values()
+        corner = row + report["origin"][0], col + report["origin"][1]
+        style.outline(
+            axes, corner, (height, width), style.COLOURS[2], linewidth=1, label="its tile"
+        )
     if truth := report["truth"]:
         place = truth["row"], truth["col"]
         style.outline(
@@ -208,7 +220,7 @@ def overview(arrays: Arrays, report: Report, headline: str, agreement: str) -> F
     ]
     cells += [cell(left, left + 0.175, 0.06, 0.425) for left in (0.05, 0.302, 0.554, 0.81)]
     panels = [figure.add_subplot(place, anchor="NW") for place in cells]
-    _input(panels[0], arrays)
+    _input(panels[0], arrays, report)
     _slices(figure, cell(0.05, 0.285, 0.485, 0.612), arrays, report)
     _spectrum(panels[1], arrays, report)
     _output(panels[2], arrays, report)

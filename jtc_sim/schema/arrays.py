@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, int]
+Position = tuple[float, float]
+"""(row, col), which need not be whole."""
 
 
 def shape_of(array: Any) -> Shape:
@@ -75,6 +77,8 @@ class Channel:
     sign: int = 1
     divisor_offset: float | None = None
     """If given, this channel plus this constant divides the sum of the others."""
+    tile: int = 0
+    """A bench that shows the scene in tiles has each channel once for each."""
 
 
 @dataclass(frozen=True)

@@ -164,11 +164,24 @@ def twice(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value, value)
 
 
+def span_of(kind: Any) -> BeforeValidator:
+    """Metadata for [low, high], which also takes one value for both."""
+    return BeforeValidator(twice, json_schema_input_type=kind | tuple[kind, kind])
+
+
+def whole_if_so(number: float) -> float:
+    """An int if it can be, so that it is printed and stored as one."""
+    return int(number) if float(number).is_integer() and abs(number) < 2**53 else number
+
+
 Number = Annotated[float, BeforeValidator(_plain), WithJsonSchema({"type": ["number", "string"]})]
 Positive = Annotated[Number, Field(gt=0, le=1e30)]
 NonNegative = Annotated[Number, Field(ge=0, le=1e30)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, BeforeValidator(_whole)]
+Coordinate = Annotated[
+    int | float, BeforeValidator(lambda value: whole_if_so(_plain(value))), Field(ge=-1e9, le=1e9)
+]
 Index = Annotated[Whole, Field(ge=0)]
 PixelCount = Annotated[Whole, Field(ge=1, le=100_000)]
 PixelShape = Annotated[tuple[PixelCount, PixelCount], AfterValidator(_within_limit)]
@@ -181,6 +194,7 @@ Diameter = Annotated[float, Quantity("m", 1e-5, 0.5, "mm")]
 Displacement = Annotated[float, Quantity("m", -0.099, 0.099, "mm")]
 Angle = Annotated[float, Quantity("rad", -0.45, 0.45, "deg")]
 Direction = Annotated[float, Quantity("rad", -3.15, 3.15, "deg")]
+Turn = Annotated[float, Quantity("rad", -6.29, 6.29, "deg")]
 Incidence = Annotated[float, Quantity("rad", 0, 1.05, "deg")]
 Tilt = Annotated[float, Quantity("rad", 0.01, 0.45, "deg")]
 Duration = Annotated[float, Quantity("s", 1e-12, 3600, "ms")]
@@ -191,9 +205,6 @@ Pitch = Annotated[
     BeforeValidator(twice, json_schema_input_type=_OnePitch | tuple[_OnePitch, _OnePitch]),
 ]
 _Bounded = Annotated[Number, Field(ge=-1e30, le=1e30)]
-Span = Annotated[
-    tuple[_Bounded, _Bounded],
-    BeforeValidator(twice, json_schema_input_type=Number | tuple[Number, Number]),
-]
+Span = Annotated[tuple[_Bounded, _Bounded], span_of(Number)]
 Share = Annotated[Number, Field(ge=1e-6, le=1)]
 Bits = Annotated[Whole, Field(ge=1, le=16)]

@@ -18,6 +18,8 @@ class Tally(NamedTuple):
 def targets_of(result: Result) -> Sequence[Place]:
     """The true position, or else the digital plane's confirmed detections."""
     truth = result.truth
+    if result.setup.inputs.is_absent:
+        return []
     return [truth] if truth else result.digital_targets
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import ClassVar, Protocol
 
+import numpy as np
+
 from jtc_sim.optics.elements.detector import SquareLawDetector
 from jtc_sim.optics.exposure import Dose, combined_frame
 from jtc_sim.optics.plan import Exposure
@@ -32,6 +34,19 @@ class Meter:
     saturated: float = 0.0
     limits: tuple[float, float] = 0.0, inf
     """The shortest and longest times."""
+    most: int | None = None
+    """How many exposures are enough to look at, if not all."""
+
+
+def brightness(exposure: Exposure) -> float:
+    return float(sum(pattern.dwell * pattern.amplitudes.sum() for pattern in exposure.patterns))
+
+
+def spread_over(exposures: Exposures, count: int) -> list[Exposure]:
+    """Up to `count` exposures of every brightness, the brightest among them."""
+    order = np.argsort(list(map(brightness, exposures)))
+    chosen = order[np.linspace(len(order) - 1, 0, count).round().astype(int)]
+    return [exposure for number, exposure in enumerate(exposures) if number in chosen]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,15 @@ from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.plan import Exposure
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend
-from jtc_sim.optics.rigs import Exposures, Frame, Keep, Meter, measured_frame
+from jtc_sim.optics.rigs import (
+    Exposures,
+    Frame,
+    Keep,
+    Meter,
+    brightness,
+    measured_frame,
+    spread_over,
+)
 from jtc_sim.schema.arrays import Array, size_text
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
@@ -98,10 +106,6 @@ class Devices:
             self.settling = min(burst[stale][0], _LONGEST_SETTLING) if stale else 0.0
 
 
-def _brightness(exposure: Exposure) -> float:
-    return float(sum(pattern.amplitudes.sum() for pattern in exposure.patterns))
-
-
 def _has_bits(frame: Array, bits: int, divisor: int) -> bool:
     if divisor > 1:
         return not np.bitwise_or.reduce(frame, axis=None) % divisor
@@ -171,9 +175,7 @@ class LiveRig:
         if camera.saturation_level is None:
             given = UNLIMITED_EXPOSURE if isinstance(camera.exposure, str) else camera.exposure
             return Dose((float(np.clip(given, *limits)),))
-        order = np.argsort(list(map(_brightness, exposures)))
-        chosen = order[np.linspace(len(order) - 1, 0, _METERED).round().astype(int)]
-        shown = [(e, self.levels(e)) for n, e in enumerate(exposures) if n in chosen]
+        shown = [(e, self.levels(e)) for e in spread_over(exposures, _METERED)]
         rates = [self._rates(e, levels, meter) for e, levels in shown]
         rate = peak = float(np.quantile(np.concatenate(rates), 1 - meter.saturated))
         if camera.exposure == "bracket":
@@ -186,7 +188,7 @@ class LiveRig:
 
     def follows_exposure(self, exposures: Exposures, meter: Meter, dose: Dose) -> bool:
         """Whether a longer time gives a frame more contrast. True if the limits allow no other."""
-        levels, (low, high) = self.levels(max(exposures, key=_brightness)), meter.limits
+        levels, (low, high) = self.levels(max(exposures, key=brightness)), meter.limits
         short = max(dose.seconds / 4, low, _LIMITS[0])
         long = min(4 * short, high)
         spreads = [float(self.devices.take(levels, seconds).std()) for seconds in (short, long)]

@@ -12,7 +12,7 @@ from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE, Image
 from jtc_sim.optics.exposure import Dose, combined_frame
 from jtc_sim.optics.plan import Exposure, Pattern
 from jtc_sim.optics.propagation.backend import Backend, Tensor
-from jtc_sim.optics.rigs import Exposures, Frame, Keep, Meter
+from jtc_sim.optics.rigs import Exposures, Frame, Keep, Meter, spread_over
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Output, Progress, ordered_map
@@ -78,8 +78,8 @@ class SimulatedRig:
                 replace(image, values=None),
             )
 
-        measured = []
-        for each in self._images(measure, exposures, held):
+        measured, looked_at = [], spread_over(exposures, meter.most) if meter.most else exposures
+        for each in self._images(measure, looked_at, held):
             measured.append(each)
             if self.progress:
                 self.progress(len(measured), 2 * len(exposures))

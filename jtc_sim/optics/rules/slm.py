@@ -10,11 +10,15 @@ from jtc_sim.optics.plan import Survey
 from jtc_sim.optics.rules.rule import Fix, Rule, wavelength_rule
 from jtc_sim.schema.arrays import size_text
 
+_FREE: Fix = {"layout": {}}
+
 
 def _clear_separation(assembly: Assembly) -> tuple[str, Fix]:
     placement, panel = assembly.placement, assembly.bench.slm.shape
     clear = Layout().place(placement.scene, placement.reference, blur=placement.blur)
     remedy = f"Set bench.layout.separation to {list(clear.separation)}"
+    if not clear.fits(panel) and assembly.bench.layout != Layout():
+        return "Leave bench.layout out, so that the scene is shown in tiles that fit.", _FREE
     if not clear.fits(panel):
         return f"{remedy}, on an SLM of {size_text(clear.shape)} pixels or more.", {}
     return f"{remedy}.", {"layout.separation": list(clear.separation)}
@@ -22,9 +26,9 @@ def _clear_separation(assembly: Assembly) -> tuple[str, Fix]:
 
 def possible(assembly: Assembly, survey: Survey) -> Iterator[Rule]:
     bench, placement = assembly.bench, assembly.placement
-    smaller = (
-        "Crop or scale the images down, reduce bench.layout.separation, or use a larger bench.slm."
-    )
+    smaller: tuple[str, Fix] = "Crop or scale the reference down, or use a larger bench.slm.", {}
+    if bench.layout != Layout():
+        smaller = "Leave bench.layout out, so that the scene is shown in tiles that fit.", _FREE
     yield Rule.of(
         "Images fit the SLM",
         "slm",
@@ -35,7 +39,7 @@ def possible(assembly: Assembly, survey: Survey) -> Iterator[Rule]:
         f"{size_text(bench.slm.shape)} or fewer, side by side"
         if bench.slm.shape
         else "side by side",
-        *_clear_separation(assembly) if placement.images_overlap else (smaller, {}),
+        *_clear_separation(assembly) if placement.images_overlap else smaller,
     )
     kind = survey.kind
     if kind != "complex" and bench.shifts_phase:

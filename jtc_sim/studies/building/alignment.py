@@ -44,7 +44,7 @@ def shape_changes(camera: SquareLawDetector, part: str, shape: Shape) -> Changes
 def _pinned(experiment: Experiment, assembly: Assembly) -> Changes:
     """The keys that would otherwise follow the first lens, whose focal length is to change."""
     bench = experiment.config.bench
-    changes: Changes = {"bench.layout.separation": assembly.placement.separation}
+    changes: Changes = dict(assembly.pinned_layout)
     if not isinstance(bench.second_slm, str):  # then the second pass has a lens of its own
         changes["bench.second_lens.focal_length"] = bench.output_lens.focal_length
     return changes | {"bench.calibrated": True}

@@ -143,7 +143,7 @@ class _Runs:
     def __init__(self, experiment: Experiment, trials: int, progress: Progress | None) -> None:
         self._workspace, self._trials, self._progress = Workspace(), trials, progress
         self.assembly, self.expected = experiment.check().plan.assembly, 30
-        pinned: Changes = {"bench.layout.separation": list(self.assembly.placement.separation)}
+        pinned: Changes = dict(self.assembly.pinned_layout)
         for part, camera in experiment.config.bench.elements.items():
             if isinstance(camera, SquareLawDetector) and not camera.is_left_out:
                 # Or removing one key would change another.

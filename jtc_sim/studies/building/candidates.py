@@ -18,7 +18,7 @@ from jtc_sim.schema.model import as_list
 from jtc_sim.studies.building.stock import BEAMS_MM, FOCAL_LENGTHS_MM, has_room, next_size
 
 FIRST, SECOND = "bench.lens.focal_length", "bench.second_lens.focal_length"
-SEPARATION = "bench.layout.separation"
+SEPARATION, _TILE = "bench.layout.separation", "bench.layout.tile"
 # For a part that the config leaves out, in the order of preference.
 _GREY_PANELS = "pluto-2", "meadowlark-1920", "gaea-2"
 _DMDS = "dlp6500", "dlp991u"
@@ -94,14 +94,27 @@ class Search:
             if bench.second_slm == "computer" and not bench.counts:
                 yield devices | {"bench.camera.exposure": "bracket"}
 
+    def sets(self) -> Iterator[list[Candidate]]:
+        """The lenses for each set of parts. Tiles take time, so they are the last resort."""
+        has_whole = False
+        for parts in self.parts():
+            checked = list(self.lenses(parts | {_TILE: "whole"}))
+            if not all(candidate.failed for candidate in checked):
+                has_whole = True
+                yield checked
+        for parts in () if has_whole else self.parts():
+            yield list(self.lenses(parts))
+
     def lenses(self, parts: Choices) -> Iterator[Candidate]:
         """Each stock first lens, with the layout and the output that break the fewest rules."""
         for length in FOCAL_LENGTHS_MM:
             options = [self._before_output(parts | {FIRST: f"{length} mm"})]
             if options[0].failed:
-                levels = level_separations(options[0].plan.assembly.placement)
+                assembly = options[0].plan.assembly
+                choices = options[0].choices | assembly.pinned_layout
                 options += [
-                    self._before_output(options[0].choices | {SEPARATION: s}) for s in levels
+                    self._before_output(choices | {SEPARATION: separation})
+                    for separation in level_separations(assembly.placement)
                 ]
             yield self.completed(min(options, key=lambda option: len(option.failed)))
 
@@ -112,7 +125,8 @@ class Search:
     def completed(self, candidate: Candidate) -> Candidate:
         """With its layout written out, its beams, and an output camera and lens."""
         assembly = candidate.plan.assembly
-        choices = candidate.choices | {SEPARATION: list(assembly.placement.separation)}
+        choices = {key: value for key, value in candidate.choices.items() if key != _TILE}
+        choices |= assembly.pinned_layout
         if candidate.failed:
             return candidate
         choices |= self._beams(assembly)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _LENSES_SIMULATED = 4
 _USUAL_SHORTEST = "20 us"
 _CONFIRMED = 3
+_MORE_TILES = 1.5  # times the fewest that any lens needs
 _SETS_SIMULATED = 3  # of devices and remedies, before it is given up
 _OTHER_SATURATIONS = (0.003, 0.03)
 
@@ -183,6 +184,7 @@ class _Ranking:
             "focal_length": with_unit(bench.lens.focal_length, "m"),
             "second_lens": with_unit(bench.output_lens.focal_length, "m"),
             "separation": candidate.choices[SEPARATION],
+            "tiles": len(candidate.plan.tiles),
             "waist": with_unit(bench.source.waist[0], "m") if bench.source.waist else "",
             "subtracts": bench.cancels_zero_order,
             "exposure": with_unit(first.dose.seconds, "s"),
@@ -245,12 +247,13 @@ def design(experiment: Experiment | str | Path, *, progress: Progress | None = N
     base = _freed(base)
     search, aimed = Search(base, workspace), with_goal(base, workspace)
     ranking, reason, tried = _Ranking(aimed, workspace, progress), "", 0
-    for parts in search.parts():
-        checked = list(search.lenses(parts))
+    for checked in search.sets():
         passing = [candidate for candidate in checked if not candidate.failed]
         if not passing:
             reason = reason or obstacle(checked)
             continue
+        fewest = min(len(each.plan.tiles) for each in passing)
+        passing = [each for each in passing if len(each.plan.tiles) <= _MORE_TILES * fewest]
         passing = [each for each in passing if has_room(each.plan.assembly, 0)] or passing
         ranking.rows.clear()
         for index in np.unique(np.linspace(0, len(passing) - 1, _LENSES_SIMULATED).round()):

@@ -239,7 +239,7 @@ def drive(
         )
     session = _Session(experiment, experiment.check().plan, FrameFolder(out))
     # The layout is that of the config as it was written, whatever is learnt.
-    session.learn({"bench.layout.separation": session.assembly.placement.separation})
+    session.learn(session.assembly.pinned_layout)
     session.learn({} if second else _IN_COMPUTER)
     with experiment.document.locating_errors():
         _require_drivable(session.plan, second is not None)

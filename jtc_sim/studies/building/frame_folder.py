@@ -105,11 +105,12 @@ class FrameFolder:
                     "exposure": exposure.index,
                     "coefficient": exposure.coefficient,
                     "channel": exposure.channel.name,
+                    "tile": exposure.channel.tile,
                     "role": exposure.role,
                 }
 
     def second_slm(self, run: OpticalRun) -> list[Entry]:
-        """One frame for each channel."""
+        """One frame for each channel of each tile."""
         if run.assembly.bench.second_slm == "computer":
             return []
         arm, entries = run.assembly.second, []
@@ -119,7 +120,7 @@ class FrameFolder:
         ):
             stem = "second_slm" + f"-{index:02d}" * (len(patterns) > 1)
             entry = self.pattern(stem, pattern, arm.slm, signed)
-            entry |= {"channel": channel.name, "sign": channel.sign}
+            entry |= {"channel": channel.name, "tile": channel.tile, "sign": channel.sign}
             if arm.camera.capacity or "output_camera" in self.kept:
                 entry |= {"seconds": dose.seconds, "neutral_density": arm.density(dose)}
             if "output_camera" in self.kept:
@@ -144,6 +145,8 @@ class FrameFolder:
             },
             "neutral_density": [arm.density(dose), None],
             "separation": assembly.placement.separation,
+            "tile_shape": assembly.tiling.shape,
+            "tiles": [assembly.tiling.corner(tile) for tile in range(len(assembly.tiling))],
         }
         manifest = json_safe(manifest | entries | {"versions": versions()})
         with replacing(self.path / MARKER) as scratch:

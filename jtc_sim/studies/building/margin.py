@@ -38,10 +38,15 @@ def margin(result: Result) -> float:
 
 def with_goal(experiment: Experiment, workspace: Workspace) -> Experiment:
     """With the digital peak for its true position, if it has none."""
-    if experiment.setup(workspace).inputs.position is not None:
+    config, inputs = experiment.config, experiment.setup(workspace).inputs
+    if inputs.is_absent:
+        raise experiment.document.error(("target",), "a bench is judged on a target. Put it back.")
+    if inputs.position is not None:
         return experiment
-    peak = experiment.with_values({"bench": {}}).run(workspace=workspace).agreement.peak
-    return experiment.with_values({"true_position": [peak.row, peak.col]})
+    written = zip(as_list(experiment.document.written.get("noise")), config.noise, strict=True)
+    unmoved = {"bench": {}, "noise": [keys for keys, step in written if step.kind != "view"]}
+    peak = experiment.with_values(unmoved).run(workspace=workspace).agreement.peak
+    return experiment.with_values({"true_position": config.scene.in_file((peak.row, peak.col))})
 
 
 def stressed(

@@ -229,7 +229,7 @@ def replay(
         warnings.append("The scores have no known scale. Give bench.camera.exposure as it was set.")
     second = None
     if output_frames is not None:
-        path, channels = Path(output_frames), len(plan.survey.weights)
+        path, channels = Path(output_frames), plan.channel_count
         doses = (
             output_doses(assembly.second, path, channels)
             or measure(experiment, first, None, None, (None, None), []).result.run.second_pass.doses

@@ -80,7 +80,7 @@ def reproduce_song(
             "(a) SONG, from the simulated light": song.optical,
             "(b) Phase-only filter, digital": phase_only.digital,
         }
-        figures.surfaces(planes, song.setup.inputs.position).savefig(folder / "fig3.png")
+        figures.surfaces(planes, (song.peak.row, song.peak.col)).savefig(folder / "fig3.png")
         figures.table(table).savefig(folder / "table1.png")
         table.to_csv(folder / "table1.csv", index=False)
     return table

@@ -20,7 +20,7 @@ from jtc_sim import InputError
         ),
         ("rotation-tolerant", {"slm": "pluto-2"}, "complex"),
         ("song", {"second_slm": "dlp6500"}, "binarise"),
-        ("song", {"slm": {"shape": [30, 30]}}, "larger bench.slm"),
+        ("song", {"slm": {"shape": [20, 20]}}, "larger bench.slm"),
         ("song", {"layout": {"separation": [0, 5]}}, "cover each other"),
         ("song", {"spectrum": [lambda spectrum: spectrum[1:]]}, "must return"),
     ],
@@ -33,7 +33,7 @@ def test_what_a_bench_cannot_do_is_refused_with_the_remedy(method, bench, remedy
 @pytest.mark.parametrize(
     ("changes", "name", "key"),
     [
-        ({"bench.lens.focal_length": "20 mm"}, "Fringes are sampled", "bench.lens.focal_length"),
+        ({"bench.lens.focal_length": "5 mm"}, "Fringes are sampled", "bench.lens.focal_length"),
         (
             {"bench.lens.focal_length": "300 mm"},
             "Camera holds the spectrum",
@@ -108,7 +108,7 @@ def test_output_remedies_hold_to_the_number():
 
 
 def test_failed_rules_are_warnings_and_the_bench_still_runs():
-    result = letters(**{"bench.lens.focal_length": "8 mm"}).run()
+    result = letters(**{"bench.lens.focal_length": "8 mm", "bench.layout.tile": "whole"}).run()
     assert any("Fringes are sampled" in warning for warning in result.warnings)
     assert result.optical.shape == result.digital.shape
 

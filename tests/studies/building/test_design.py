@@ -112,7 +112,7 @@ def test_a_720_by_1280_scene_works_on_the_dmd_bench_with_subtraction():
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"slm.shape": [60, 60]}, "obstacle is bench.slm"),
+        ({"slm.shape": [40, 40]}, "obstacle is bench.slm"),
         ({"camera.shape": [40, 40]}, "obstacle is bench.camera"),
         ({"second_slm": "dlp7000"}, "obstacle is bench.second_slm"),
         ({"lens.aberrations": {7: 600 / 6, 9: 100}}, "imperfections lose the target"),
