@@ -1,6 +1,7 @@
 """The config file's model."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -181,13 +182,36 @@ class Steps(Model):
         return self.scale == "log" or any(ends)
 
 
+def is_named(values: Any) -> bool:
+    """Whether a swept key's values are given names, and are not steps."""
+    return isinstance(values, Mapping) and not values.keys() & {"from", "to", "steps"}
+
+
+class Variation(Model):
+    """How a key of the bench is drawn for each trial. What it cannot take is drawn again."""
+
+    sigma: Any = None
+    """Normal, about the config's value. Give it a unit, or a percentage of that value."""
+    between: tuple[Any, Any] | None = None
+    """Or uniform, from one value to another."""
+
+    @model_validator(mode="after")
+    def _has_one_spread(self) -> Self:
+        if (self.sigma is None) == (self.between is None):
+            raise ValueError("give either 'sigma' or 'between'")
+        return self
+
+
 class Sweep(Model):
     """Read by `jtc-sim sweep`, and ignored by `run`."""
 
     trials: Annotated[Whole, Field(ge=1, le=limits.SWEEP_TRIALS)] = 1
     """Runs at each point, each with its own noise."""
     over: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
-    """Dotted keys, each with a list of values or {from, to, steps}. They form a grid."""
+    """Dotted keys, each with a list of values, {from, to, steps}, or {name: value, …}. They form
+    a grid."""
+    vary: dict[str, Variation] = {}  # noqa: RUF012
+    """Dotted keys of the bench that are drawn afresh for each trial, for the yield."""
     together: tuple[tuple[str, ...], ...] = ()
     """Lists of keys of `over` that move in step and not as a grid."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from jtc_sim.experiment.config import FORMAT, Config
+from jtc_sim.experiment.config import FORMAT, Config, is_named
 from jtc_sim.optics.elements.catalogue import FILE_KEYS
 from jtc_sim.optics.elements.response import ResponseSource
 from jtc_sim.schema import limits
@@ -27,6 +27,7 @@ _IMAGE_KEYS = {"scene", "reference", "file", "mask"}
 _DEVICE_KEYS = {"slm", "camera", "second_slm", "output_camera"}
 _TABLE_KEYS = {"response", "efficiency_curve", "matrix", "histogram", "values"}
 _FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device", "rows", "flatness"}
+_SPREAD_KEYS = {"over": ("from", "to", "steps"), "vary": ("sigma", "between")}
 # The key that a bare value stands for.
 _SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
     "scene": "file",
@@ -44,6 +45,8 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
     if isinstance(value, BaseModel):
         tags = {key for key in ("kind", "name") if key in type(value).model_fields}
         value = {key: item for key, item in value if key in value.model_fields_set | tags}
+    if len(path) == 3 and path[:2] == ("sweep", "over") and is_named(value):
+        return dict(zip(map(str, value), plain(list(value.values()), files, path), strict=True))
     if isinstance(value, Mapping):
         return {plain(key, files): plain(item, files, (*path, key)) for key, item in value.items()}
     keys = ["", "", *(key for part in path if isinstance(part, str) for key in part.split("."))]
@@ -117,10 +120,13 @@ def _assign(tree: Any, parts: list[str], value: Any, parent: str, key: str) -> A
 
 
 def map_leaves(tree: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:
+    def branch(item: Any, name: str) -> Any:
+        if key == "over" and is_named(item):  # the names are labels, and not keys
+            return {label: map_leaves(value, change, name) for label, value in item.items()}
+        return map_leaves(item, change, name)
+
     if isinstance(tree, dict):
-        return {
-            name: map_leaves(item, change, str(name).split(".")[-1]) for name, item in tree.items()
-        }
+        return {name: branch(item, str(name).split(".")[-1]) for name, item in tree.items()}
     return (
         [map_leaves(item, change, key) for item in tree]
         if isinstance(tree, list)
@@ -160,8 +166,10 @@ class Document:
                 raise InputError(
                     f"'{key:.80}' is not a dotted key such as bench.lens.focal_length."
                 )
-            if parts[:2] == ["sweep", "over"] and len(parts) > 2:  # its own keys hold dots
-                end = -1 if parts[-1] in ("from", "to", "steps", "scale") else len(parts)
+            if parts[:2] in (["sweep", "over"], ["sweep", "vary"]) and len(parts) > 2:
+                # Their own keys hold dots.
+                is_spacing = parts[-1] == "scale" and isinstance(value, str) and value.isalpha()
+                end = -1 if is_spacing or parts[-1] in _SPREAD_KEYS[parts[1]] else len(parts)
                 parts = [*parts[:2], ".".join(parts[2:end]), *parts[end:]]
             written = _assign(written, parts, plain(value, files, tuple(parts)), "", key)
         return replace(self, written=written, files=files, edited=(*self.edited, *changes))

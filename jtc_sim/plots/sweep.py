@@ -20,6 +20,7 @@ QUANTITIES = {
     "location_rate": "Location rate",
     "detection_rate": "Detection rate",
     "false_alarm_rate": "False-alarm rate",
+    "yield": "Yield",
     "discrimination": "Discrimination",
     "similarity": "Similarity to the digital plane",
 }
@@ -27,6 +28,7 @@ _MEANINGS = {
     "location_rate": ": the peak is at the target, detected or not",
     "detection_rate": ": there is a detection at the target",
     "false_alarm_rate": ": there is a detection where no target is",
+    "yield": ": the bench keeps its verdict and half its discrimination",
 }
 _STROKES = (("o", "-"), ("x", "--"), ("s", "-."), ("+", ":"), ("^", "--"), ("D", "-."))
 _PANELS = 12  # on one figure
@@ -149,7 +151,7 @@ def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowe
 
 
 def _title(summary: pd.DataFrame, quantity: str, *, has_intervals: bool) -> str:
-    needs_target = quantity in ("location_rate", "detection_rate")
+    needs_target = quantity in ("location_rate", "detection_rate", "yield")
     counts = summary["with_target"] if needs_target else summary["trials"] - summary["failed"]
     fewest, most = int(counts[counts > 0].min()), int(counts.max())
     failed, unknown = int(summary["failed"].sum()), int((summary["trials"] - counts).sum())

@@ -80,6 +80,16 @@ def _factor(unit: str, si_unit: str) -> float | None:
         return None
 
 
+def in_si(value: object, si_unit: str) -> float:
+    """With no check of its range. With no `si_unit` it is a plain number."""
+    number, unit = split_number(value)
+    if not (unit and si_unit):
+        return _plain(value)
+    if (factor := _factor(unit, si_unit)) is None:
+        raise ValueError(f"'{unit}' is not a unit of this quantity")
+    return number * factor
+
+
 def prefix_for(value: float, unit: str) -> tuple[str, float]:
     """The prefixed unit that suits an SI value, and its size."""
     if unit == "rad":

@@ -1,12 +1,9 @@
-"""What a worker does: run a batch of trials at one point. It needs no file system.
+"""A sweep's trials, as a worker runs them.
 
 It lives outside the sweep package so that a worker starts without pandas and matplotlib.
 """
 
-import os
-import signal
-import threading
-import time
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +12,11 @@ from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.preparation import Setup, Workspace
 from jtc_sim.experiment.result import Result
-from jtc_sim.schema.arrays import Array
-from jtc_sim.schema.errors import InputError, MachineError
-from jtc_sim.schema.version import MODEL, VERSION
 from jtc_sim.storage.files import Files
-from jtc_sim.studies.tally import tally
+from jtc_sim.studies.draws import Draw, with_draws
+from jtc_sim.studies.tally import Standing, tally
+from jtc_sim.studies.workers.batch import attempt, on_one_thread
 
-BUILD = f"{VERSION} (model {MODEL})"
 MEANS = (
     "position_error",
     "discrimination",
@@ -32,6 +27,7 @@ MEANS = (
     "max_error",
     "similarity",
     "match",
+    "subpixel_error",
 )
 COLUMNS = (
     "found",
@@ -43,97 +39,83 @@ COLUMNS = (
     "peak_col",
     "peak_value",
     "warning",
+    "survived",
+    "kept",
+    "drawn",
     "error",
 )
-FLAGS = ("found", "same_peak", "detected", "false_alarm")
+FLAGS = ("found", "same_peak", "detected", "false_alarm", "survived")
 
-# A worker outlives its batches; this is how its images do too.
-_worker = threading.local()
+
+def _cells(result: Result) -> dict[str, Any]:
+    truth, digital, peak, counted = result.truth, result.agreement, result.peak, tally(result)
+    return vars(result.metrics) | {
+        "found": counted.located,
+        "position_error": truth and truth.error,
+        "detections": len(result.detections),
+        "same_peak": digital.same_peak,
+        "max_error": digital.max_error,
+        "similarity": digital.similarity,
+        "match": result.match,
+        "subpixel_error": truth and truth.subpixel_error,
+        "detected": counted.detected,
+        "false_alarm": counted.false_alarm,
+        "verdict": result.verdict,
+        "peak_row": peak.row,
+        "peak_col": peak.col,
+        "peak_value": peak.value,
+        "warning": result.warnings[0] if result.warnings else None,
+    }
+
+
+def run_trial(
+    document: Document, config: Config, workspace: Workspace, draws: tuple[Draw, ...] = ()
+) -> tuple[Any, ...]:
+    """`COLUMNS`, and whether to try again."""
+    cells: dict[str, Any] = {}
+
+    def as_drawn() -> Result:
+        varied, values = with_draws(document, config, draws)
+        cells["drawn"] = json.dumps(values)
+        return evaluate(Setup.of(varied, config.changed(bench=varied.validate().bench), workspace))
+
+    def work() -> dict[str, Any]:
+        if not draws:
+            return _cells(evaluate(Setup.of(document, config, workspace)))
+        result = as_drawn()
+        if (found := _cells(result))["found"] is None:
+            return found
+        nominal = Standing.of(evaluate(Setup.of(document, config, workspace)))
+        standing = Standing.of(result)
+        return found | {"survived": standing.survives(nominal), "kept": standing.share_of(nominal)}
+
+    tried = attempt(work)
+    cells |= (tried.outcome or {}) | {"error": tried.error}
+    return *map(cells.get, COLUMNS), tried.retry
 
 
 @dataclass(frozen=True)
-class Batch:
-    sweep: str
-    point: int
-    trials: range
+class Recipe:
+    """All that a point's trials are made from."""
+
     written: dict[str, Any]
+    draws: tuple[Draw, ...]
 
 
 @dataclass(frozen=True)
-class Finished:
-    """Rows of point, trial, `COLUMNS` and whether to try again; and the trials' own seconds."""
+class TrialBatch:
+    """`trials` holds points, and the numbers of their trials."""
 
-    rows: list[tuple[Any, ...]]
-    seconds: float
+    study: str
+    trials: list[tuple[int, int]]
+    recipes: dict[int, Recipe]
 
-
-def _row(result: Result) -> tuple[Any, ...]:
-    truth, metrics, digital, peak = result.truth, result.metrics, result.agreement, result.peak
-    counted = tally(result)
-    return (
-        counted.located,
-        truth.error if truth else None,
-        metrics.discrimination,
-        metrics.pce,
-        metrics.psr,
-        len(result.detections),
-        digital.same_peak,
-        digital.max_error,
-        digital.similarity,
-        result.match,
-        counted.detected,
-        counted.false_alarm,
-        result.verdict,
-        peak.row,
-        peak.col,
-        peak.value,
-        result.warnings[0] if result.warnings else None,
-        None,
-    )
-
-
-def run_trial(document: Document, config: Config, workspace: Workspace) -> tuple[Any, ...]:
-    """`COLUMNS`, and whether to try again. What the machine lacks stops the sweep instead."""
-    blank = [None] * (len(COLUMNS) - 1)
-    try:
-        return *_row(evaluate(Setup.of(document, config, workspace))), False
-    except (MachineError, MemoryError):
-        raise
-    except ImportError as error:
-        raise MachineError(f"A worker cannot import what a trial needs ({error}).") from None
-    except InputError as error:  # one bad trial must not end the others
-        return *blank, str(error), False
-    except Exception as error:  # nothing shows that the config caused this, so it is no result
-        return *blank, f"{type(error).__name__}: {error}", True
-
-
-def run_batch(batch: Batch, held: dict[str, Array]) -> Finished:
-    if getattr(_worker, "sweep", None) != batch.sweep:
-        _worker.sweep, _worker.workspace = batch.sweep, Workspace()
-        _worker.files = Files(None, {name: data.tobytes() for name, data in held.items()})
-    document = Document(batch.written, _worker.files)
-    config = document.validate()
-    config = config.changed(compute=config.compute.changed(threads=1))
-    start = time.perf_counter()
-    rows = [
-        (batch.point, trial, *run_trial(document, config.changed(trial=trial), _worker.workspace))
-        for trial in batch.trials
-    ]
-    return Finished(rows, time.perf_counter() - start)
-
-
-def forget() -> None:
-    _worker.__dict__.clear()
-
-
-def follow_parent(parent: int) -> None:
-    """Start a local worker: it leaves Ctrl-C to its parent, and exits if the parent is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
-        threading.Thread(target=watch, daemon=True).start()
+    def rows(self, files: Files, workspace: Workspace) -> list[tuple[Any, ...]]:
+        """Of point, trial, `COLUMNS` and whether to try again."""
+        documents = {point: Document(each.written, files) for point, each in self.recipes.items()}
+        configs = {point: on_one_thread(each.validate()) for point, each in documents.items()}
+        rows = []
+        for point, trial in self.trials:
+            config, draws = configs[point].changed(trial=trial), self.recipes[point].draws
+            rows.append((point, trial, *run_trial(documents[point], config, workspace, draws)))
+        return rows

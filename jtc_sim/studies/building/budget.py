@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jtc_sim.correlation.metrics import find_peak, measure
 from jtc_sim.experiment import Experiment, Workspace
 from jtc_sim.experiment.experiment import as_experiment
-from jtc_sim.experiment.result import Result
 from jtc_sim.optics import FourierLens, JointTransformCorrelator, SquareLawDetector
 from jtc_sim.plots.budget import budget_chart
 from jtc_sim.schema.arrays import Array
@@ -21,6 +19,7 @@ from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.threads import Progress
 from jtc_sim.storage.outputs import new_folder
 from jtc_sim.studies.building.margin import margin, stressed, with_goal
+from jtc_sim.studies.tally import Standing
 
 _EXPOSURE = "bench.camera.exposure"
 _TOLERANCE_COLUMNS = ["key", "tolerance", "unit", "beyond_search"]
@@ -116,25 +115,13 @@ class Budget:
             self.imperfections.to_csv(scratch / "budget.csv", index=False)
 
 
-def _kept_discrimination(result: Result) -> float:
-    """At the peak, since one that has moved by a pixel or two is still the target's; −1 if lost."""
-    truth, plane = result.truth, result.optical
-    if plane is None or truth is None or not truth.found:
-        return -1.0
-    peak = find_peak(plane)
-    discrimination = measure(plane, peak, peak, result.setup.images.reference.shape).discrimination
-    return 1.0 if discrimination is None else discrimination
-
-
 class _Figures(NamedTuple):
-    """Means over the trials; `kept` is the least discrimination that one kept, and `is_found`
-    whether that is every one's verdict."""
+    """Means over the trials; and the worst standing among them."""
 
     margin: float
     discrimination: float
     similarity: float
-    kept: float
-    is_found: bool
+    standing: Standing
 
 
 class _Runs:
@@ -167,20 +154,14 @@ class _Runs:
             seconds = self._unfiltered_seconds * variant.config.bench.source.given_attenuation
             variant = variant.with_values({_EXPOSURE: min(max(seconds, 1e-12), 3600)})
         if (key := repr(variant.config)) not in self._known:
-            rows = []
+            rows, standings = [], []
             for trial in range(variant.config.trial, variant.config.trial + self._trials):
                 result = variant.with_values({"trial": trial}).run(workspace=self._workspace)
                 figures = result.metrics.discrimination or 0, result.agreement.similarity or 0
-                rows.append(
-                    (
-                        margin(result),
-                        *figures,
-                        _kept_discrimination(result),
-                        result.verdict == "found",
-                    )
-                )
-            means, least = np.mean(rows, axis=0).tolist(), np.min(rows, axis=0).tolist()
-            self._known[key] = _Figures._make([*means[:3], *least[3:]])
+                rows.append((margin(result), *figures))
+                standings.append(Standing.of(result))
+            worst = Standing._make(np.min(standings, axis=0).tolist())
+            self._known[key] = _Figures._make([*np.mean(rows, axis=0).tolist(), worst])
             if self._progress:
                 self._progress(len(self._known), max(self.expected, len(self._known) + 1))
         return self._known[key]
@@ -233,9 +214,7 @@ def _tolerances(runs: _Runs) -> pd.DataFrame:
             runs({key: [0.0, size] if is_pair else size} | each)
             for each in specimens[: None if size else 1]
         )
-        return all(
-            t.kept >= max(with_none.kept / 2, 0) and t.is_found >= with_none.is_found for t in tries
-        )
+        return all(each.standing.survives(with_none.standing) for each in tries)
 
     assembly, rows = runs.assembly, []
     parts = [(1, part, part) for part in ("lens", "camera", "source")]

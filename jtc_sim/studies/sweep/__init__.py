@@ -12,21 +12,22 @@ import pandas as pd
 
 from jtc_sim.experiment import Experiment, Result
 from jtc_sim.experiment.experiment import as_experiment
+from jtc_sim.plots.sensitivity import sensitivity_figure
 from jtc_sim.plots.style import Sheet
 from jtc_sim.plots.sweep import QUANTITIES, sweep_figures
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.version import MODEL
 from jtc_sim.storage.outputs import updating
-from jtc_sim.storage.tables import write_csv
 from jtc_sim.studies.sweep import migration
-from jtc_sim.studies.sweep.cluster import connected, run_on_cluster
+from jtc_sim.studies.sweep.batches import TrialBatches
 from jtc_sim.studies.sweep.folder import MARKER, Stored, adopt, note_trials, open_store
-from jtc_sim.studies.sweep.runners import Batches, run_locally
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.sweep.summary import summarise
-from jtc_sim.studies.trials import COLUMNS, FLAGS
+from jtc_sim.studies.sweep.tables import write_tables
+from jtc_sim.studies.trials import FLAGS
+from jtc_sim.studies.workers.cluster import connected
+from jtc_sim.studies.workers.running import compute
 
 __all__ = ["Study", "SweepResult", "stored_study", "sweep"]
 
@@ -40,6 +41,8 @@ class SweepResult:
     study: Study
     folder: Path
     summary: pd.DataFrame
+    thresholds: pd.DataFrame
+    sensitivity: pd.DataFrame
     computed: int
     seconds: float
     stored: int
@@ -58,17 +61,47 @@ class SweepResult:
         """One row of `trials`, with all its planes."""
         return self.study.row(row).run()
 
+    def _least_yield(self) -> tuple[int, pd.DataFrame, str]:
+        """The point with the lowest yield, its rows of `sensitivity`, and a sentence on both."""
+        point, count = int(self.summary["yield"].argmin()), len(self.study.varied)
+        row, ranking = self.summary.iloc[point], self.sensitivity[point * count :][:count]
+        where = ", ".join(f"{key} = {row[key]}" for key in self.study.keys)
+        text = (
+            f"{f'The lowest yield, at {where},' if where else 'The yield'} is {row['yield']:.0%} "
+            f"({row['yield_low']:.0%} to {row['yield_high']:.0%})."
+        )
+        return point, ranking, text
+
+    @property
+    def _has_yield(self) -> bool:
+        return "yield" in self.summary and bool(self.summary["yield"].notna().any())
+
     def figures(self) -> dict[str, Sheet]:
+        """Matplotlib figures by name, drawn afresh."""
         dimensions = self.study.dimensions()
-        return {
+        figures = {
             name: figure
             for quantity in QUANTITIES
+            if quantity in self.summary
             for name, figure in sweep_figures(self.summary, dimensions, quantity)
         }
+        if self._has_yield:
+            point, ranking, title = self._least_yield()
+            first = self.summary["trials"][:point].sum()
+            trials = self.trials[first:][: self.summary["trials"][point]].dropna(subset="kept")
+            figures["sensitivity"] = sensitivity_figure(trials, ranking, self.study.varied, title)
+        return figures
 
     def brief(self) -> pd.DataFrame:
-        rates = "location_rate", "detection_rate", "false_alarm_rate"
-        return self.summary[[*self.study.keys, *rates, "discrimination", "warned", "failed"]]
+        rates = [
+            "location_rate",
+            "detection_rate",
+            "false_alarm_rate",
+            *["yield"] * self._has_yield,
+        ]
+        is_moved = any(step.kind == "view" for step in self.study.experiment.config.noise)
+        means = ["discrimination", *["subpixel_rms"] * is_moved]
+        return self.summary[[*self.study.keys, *rates, *means, "warned", "failed"]]
 
     def describe(self) -> str:
         text = (
@@ -84,12 +117,19 @@ class SweepResult:
                 text += (
                     f"\n{count:,} {column}, for example: {self.summary[remark].dropna().iloc[0]}"
                 )
-        if unknown := int(
-            (self.summary.trials - self.summary.failed - self.summary.with_target).sum()
-        ):
+        present = self.summary[[not point.is_absent for point in self.study.points]]
+        if unknown := int((present.trials - present.failed - present.with_target).sum()):
             text += (
                 f"\nIn {unknown:,} trial(s) digital correlation confirms no target, so they count "
                 "only for false alarms. If there is one, give true_position."
+            )
+        if self._has_yield:
+            _, ranking, sentence = self._least_yield()
+            first = ranking.iloc[0]
+            text += f"\n{sentence} " + (
+                f"{first['varied']} matters most, with {first['explains']:.0%} of the variance."
+                if first["matters"]
+                else "No varied key stands out."
             )
         return "\n".join([text, *self.notes])
 
@@ -102,51 +142,6 @@ def stored_study(experiment: Experiment, folder: Path) -> tuple[Study, Stored]:
     stored = adopt(study, folder)
     study.trials = stored.trials
     return study, stored
-
-
-def _write_tables(study: Study, store: Store, folder: Path) -> pd.DataFrame:
-    flags = {1 + COLUMNS.index(name) for name in FLAGS}
-    rows = (
-        (
-            *point.cells,
-            *(
-                bool(cell) if i in flags and cell is not None else cell
-                for i, cell in enumerate(row)
-            ),
-        )
-        for index, point in enumerate(study.points)
-        for row in store.rows(index)
-    )
-    with updating(folder, "trials.csv") as scratch:
-        write_csv(scratch, (*study.keys, "trial", *COLUMNS), rows)
-    summary = [
-        dict(zip(study.keys, point.cells, strict=True)) | summarise(store, index)
-        for index, point in enumerate(study.points)
-    ]
-    with updating(folder, "summary.csv") as scratch:
-        write_csv(scratch, summary[0], (row.values() for row in summary))
-    return pd.DataFrame(summary)
-
-
-def _compute(
-    study: Study, store: Store, workers: int | None, client: Any, progress: Progress | None
-) -> tuple[int, float]:
-    """Run the missing trials; return their number and their seconds."""
-    points = range(len(study.points))
-    batches = Batches(study, ((point, gap) for point in points for gap in store.missing(point)))
-    done, seconds = study.size - batches.count, 0.0
-    if batches.count:
-        runner = (
-            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
-        )
-        with contextlib.closing(runner):
-            for finished in runner:
-                store.add(finished.rows)
-                batches.note(finished)
-                done, seconds = done + len(finished.rows), seconds + finished.seconds
-                if progress:
-                    progress(done, study.size)
-    return batches.count, seconds
 
 
 def _other_model_notes(study: Study, store: Store, stored: Stored, folder: Path) -> list[str]:
@@ -197,12 +192,14 @@ def sweep(
         store, stored = stack.enter_context(open_store(study, folder))
         computed, seconds, notes = 0, 0.0, []
         if stored.model == MODEL:
-            computed, seconds = _compute(study, store, workers, client, progress)
+            computed = (batches := TrialBatches(study, store)).count
+            seconds = compute(batches, store.add, study.size, workers, client, progress)
             note_trials(study, folder)
         else:
             notes = _other_model_notes(study, store, stored, folder)
-        summary = _write_tables(study, store, folder)
-        result = SweepResult(study, folder, summary, computed, seconds, store.count(), notes)
+        tables = write_tables(study, store, folder)
+        summary = tables[0]
+        result = SweepResult(study, folder, *tables, computed, seconds, store.count(), notes)
         if summary["failed"].sum() == study.size:
             raise InputError(" ".join(["Every trial failed.", summary["error"].iloc[0], *notes]))
         if out is None:

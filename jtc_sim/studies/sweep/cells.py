@@ -25,7 +25,9 @@ def resolved(config: Config, key: str) -> tuple[Any, str]:
             value = value[0]
         if isinstance(value, BaseModel) and (field := type(value).model_fields.get(part)):
             value, unit = getattr(value, part), _unit_in(field.annotation, *field.metadata)
-        elif isinstance(value, tuple) and part.isdecimal() and "aberrations" not in key:
+        elif isinstance(value, tuple) and part.isdecimal() and "aberrations" in key:
+            value = dict(value).get(int(part), 0.0)
+        elif isinstance(value, tuple) and part.isdecimal() and int(part) < len(value):
             value = value[int(part)]
         else:
             return None, ""
@@ -33,7 +35,7 @@ def resolved(config: Config, key: str) -> tuple[Any, str]:
         isinstance(value, tuple)
         and len(value) == 2
         and value[0] == value[1]
-        and key.endswith(("pitch", "waist", "gain", "offset"))
+        and (key.endswith(("pitch", "waist")) or key.startswith("noise"))
     ):
         value = value[0]
     return value, unit

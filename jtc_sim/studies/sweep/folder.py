@@ -2,12 +2,10 @@
 
 import contextlib
 import json
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import numpy as np
 
 from jtc_sim.experiment import Experiment, Workspace
@@ -21,6 +19,7 @@ from jtc_sim.storage.outputs import is_as_written, new_folder, replacing, updati
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.trials import COLUMNS, run_trial
+from jtc_sim.studies.workers.running import locked_database
 
 MARKER = "sweep.json"
 
@@ -139,25 +138,13 @@ def open_store(study: Study, folder: Path) -> Iterator[tuple[Store, Stored]]:
     stored = adopt(study, folder)
     if stored.model != MODEL:  # its tables are given whole
         study.trials = max(study.trials, stored.trials)
-    try:
-        with (
-            filelock.FileLock(folder / ".lock", timeout=0),
-            contextlib.closing(sqlite3.connect(folder / "trials.sqlite", timeout=60)) as database,
-        ):
-            store = Store(database, study)
-            if stored.model == MODEL:
-                _require_same_functions(study, store, folder)
-            elif study.trials > max(stored.trials, store.most_trials()):
-                raise InputError(
-                    f"{stored.other_model(folder)} Trials of two models are never mixed. Give a "
-                    f"new folder, or keep sweep.trials at {stored.trials} to redraw this one."
-                )
-            yield store, stored
-    except filelock.Timeout:
-        raise InputError(
-            f"{folder} is being written by another sweep. Wait for it, or give a new folder."
-        ) from None
-    except (sqlite3.Error, OSError) as error:
-        raise InputError(
-            f"{folder}: cannot store trials ({error}). Mend that, and the same command resumes."
-        ) from None
+    with locked_database(folder / "trials.sqlite", "sweep") as database:
+        store = Store(database, study)
+        if stored.model == MODEL:
+            _require_same_functions(study, store, folder)
+        elif study.trials > max(stored.trials, store.most_trials()):
+            raise InputError(
+                f"{stored.other_model(folder)} Trials of two models are never mixed. Give a "
+                f"new folder, or keep sweep.trials at {stored.trials} to redraw this one."
+            )
+        yield store, stored

@@ -26,7 +26,7 @@ def _digital_targets(study: Study, point: int) -> Sequence[Place]:
 def in_todays_columns(study: Study, rows: Iterator[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
     targets: dict[int, Sequence[Place]] = {}
     for row in rows:
-        if row["error"] is None:
+        if row["error"] is None and "detected" not in row:
             located, copies = row["found"], 1
             if row["position_error"] is None:  # then `found` meant any detection at all
                 if (point := row["point"]) not in targets:

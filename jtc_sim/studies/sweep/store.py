@@ -15,9 +15,8 @@ class Store:
 
     def __init__(self, database: sqlite3.Connection, study: Study) -> None:
         self._database, self._trials = database, study.trials
-        database.execute("PRAGMA synchronous = NORMAL")
         names = [column[1] for column in database.execute("PRAGMA table_info(trials)")]
-        self.is_migrated = bool(names) and "detected" not in names
+        self.is_migrated = bool(names) and not set(COLUMNS) <= set(names)
         database.execute(
             f"CREATE {'TEMP' * self.is_migrated} TABLE IF NOT EXISTS trials (point, trial, "
             f"{', '.join(COLUMNS)}, retry, PRIMARY KEY (point, trial)) WITHOUT ROWID"
@@ -58,6 +57,12 @@ class Store:
             f"SUM(({column} - ?) * ({column} - ?))", point, mean, mean
         ).fetchone()
         return count, mean, math.sqrt(squares / (count - 1))
+
+    def kept(self, point: int) -> list[tuple[str, float]]:
+        """Each varied trial's draws, and the share of the discrimination that it kept."""
+        return self._select(
+            "drawn, kept", point, rest="AND kept NOT NULL ORDER BY trial"
+        ).fetchall()
 
     def remarks(self, point: int, column: str) -> tuple[int, str | None]:
         """How many trials have an `error` or a `warning`, and one of them."""

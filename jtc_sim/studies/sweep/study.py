@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from jtc_sim.experiment import Experiment, Workspace
-from jtc_sim.experiment.config import Steps
+from jtc_sim.experiment.config import Steps, is_named
 from jtc_sim.experiment.document import Document, map_leaves
 from jtc_sim.experiment.inputs import ImageShapes, hold_images
 from jtc_sim.plots.sweep import Dimension
@@ -21,16 +21,20 @@ from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import first_problem
 from jtc_sim.schema.quantities import split_number, with_unit
+from jtc_sim.studies.draws import Draw, with_draws
 from jtc_sim.studies.sweep.cells import Cell, cell_of, resolved
+from jtc_sim.studies.sweep.varying import draw_for
+from jtc_sim.studies.trials import Recipe
 
 
 @dataclass(frozen=True)
 class Point:
-    written: dict[str, Any]
+    recipe: Recipe
     cells: tuple[Cell, ...]
     functions: tuple[object, ...]
     """The user's own spectrum filters, of which the fingerprint knows only the names."""
     needs_torch: bool
+    is_absent: bool
 
 
 class Study:
@@ -42,12 +46,17 @@ class Study:
             )
         self.trials, self.keys = sweep.trials, list(sweep.over)
         self._base = self._document.with_values({"sweep": None})
+        self._vary = sweep.vary
+        self._names = {
+            key: list(map(str, values)) for key, values in sweep.over.items() if is_named(values)
+        }
         self._steps = {key: self._read_steps(key, values) for key, values in sweep.over.items()}
         self._groups = self._grouped(sweep.together)
         for key, *companions in self._groups:
             listed = self._steps[key]
             if (
                 not companions
+                and key not in self._names
                 and isinstance(listed, list)
                 and len(set(map(repr, listed))) < len(listed)
             ):
@@ -73,11 +82,8 @@ class Study:
         self.shape = tuple(len(values[group[0]]) for group in self._groups)
         self.points = [
             self._point(
-                {
-                    key: values[key][i]
-                    for group, i in zip(self._groups, index, strict=True)
-                    for key in group
-                }
+                {key: i for group, i in zip(self._groups, index, strict=True) for key in group},
+                values,
             )
             for index in itertools.product(*map(range, self.shape))
         ]
@@ -94,11 +100,14 @@ class Study:
     def _read_steps(self, key: str, values: Any) -> Steps | list[Any]:
         if key.split(".")[0] in ("sweep", "trial", "format"):
             raise self._error(("over", key), "cannot be swept. Use sweep.trials for repeats.")
+        if is_named(values) and values:
+            return list(values.values())
         if isinstance(values, list) and values:
             return values
         if not isinstance(values, dict):
             raise self._error(
-                ("over", key), "needs a list such as [1, 2], or {from: 1, to: 2, steps: 5}."
+                ("over", key),
+                "needs a list such as [1, 2], {from: 1, to: 2, steps: 5}, or names with values.",
             )
         try:
             return Steps.model_validate(values)
@@ -165,7 +174,19 @@ class Study:
             return None
         return self._hashes.get(value, value) if isinstance(value, str) else value
 
-    def _point(self, changes: dict[str, Any]) -> Point:
+    def _draws(self, experiment: Experiment) -> tuple[Draw, ...]:
+        draws = []
+        for key, variation in self._vary.items():
+            try:
+                if key in self.keys:
+                    raise InputError("is in 'over' too. Leave it out of one of them.")
+                draws.append(draw_for(experiment, key, variation))
+            except InputError as error:
+                raise self._error(("vary", key), error.message) from None
+        return tuple(draws)
+
+    def _point(self, indices: dict[str, int], values: dict[str, list[Any]]) -> Point:
+        changes = {key: values[key][index] for key, index in indices.items()}
         experiment = self._validated(changes)
         config = experiment.config
         for key in self.keys:
@@ -183,6 +204,7 @@ class Study:
         # In the second pass, a key that is left out can differ from one written at its default.
         implied = sorted(config.bench.second_source.model_fields_set)
         implied += ["focused"] * (config.bench.output_lens.defocus == "auto")
+        implied += map(repr, draws := self._draws(experiment))
         self._digest.update(
             json.dumps(
                 [self.keys, by_content, config.bench.output_lens.focal_length, *implied],
@@ -190,17 +212,29 @@ class Study:
             ).encode()
         )
         return Point(
-            experiment.document.written,
-            tuple(cell_of(config, key, changes[key]) for key in self.keys),
+            Recipe(experiment.document.written, draws),
+            tuple(
+                self._names[key][indices[key]]
+                if key in self._names
+                else cell_of(config, key, changes[key])
+                for key in self.keys
+            ),
             tuple(step.function for step in config.bench.spectrum if step.kind == "python"),
             config.compute.backend != "numpy",
+            config.target == "absent",
         )
 
     def rename_points(self, cells: list[list[Cell]]) -> None:
         """A saved config names its files inputs/NAME; the tables keep the names they began with."""
-        self.points = [
-            replace(point, cells=tuple(own)) for point, own in zip(self.points, cells, strict=True)
-        ]
+        for index, (point, stored) in enumerate(zip(self.points, cells, strict=True)):
+            both = zip(self.keys, point.cells, stored, strict=True)
+            kept = tuple(new if key in self._names else old for key, new, old in both)
+            self.points[index] = replace(point, cells=kept)
+
+    @property
+    def varied(self) -> dict[str, str]:
+        """The columns that `vary` adds, and their units."""
+        return {name: draw.unit for draw in self.points[0].recipe.draws for name in draw.columns}
 
     def dimensions(self) -> list[Dimension]:
         """Each axis of the grid, named after the first key that moves along it."""
@@ -225,10 +259,10 @@ class Study:
                 f"row {row} is not in this sweep, whose rows are 0 to {self.size - 1}."
             )
         point, trial = divmod(row, self.trials)
-        written = {
-            key: value for key, value in self.points[point].written.items() if key != "sweep"
-        }
-        return Experiment(Document(written | {"trial": trial}, self.files))
+        recipe = self.points[point].recipe
+        written = {key: value for key, value in recipe.written.items() if key != "sweep"}
+        nominal = Experiment(Document(written | {"trial": trial}, self.files))
+        return Experiment(with_draws(nominal.document, nominal.config, recipe.draws)[0])
 
     def describe_row(self, row: int) -> str:
         point, trial = divmod(row, self.trials)
@@ -256,7 +290,7 @@ class Study:
             0, f"{len(self.points):,} point(s) × {self.trials:,} trial(s) = {self.size:,} trials."
         )
         if seconds:
-            each = float(np.mean(seconds))
+            each = float(np.mean(seconds)) * (2 if self._vary else 1)  # with the nominal bench
             total = each * self.size / workers
             took = (
                 with_unit(total, "s", 2)

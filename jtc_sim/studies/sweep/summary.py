@@ -5,6 +5,7 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from jtc_sim.studies.intervals import wilson
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.trials import MEANS
 
@@ -14,7 +15,6 @@ _RATES = {
     "false_alarm_rate": "false_alarm",
     "same_peak_rate": "same_peak",
 }
-_Z = 1.959963984540054
 _RANGES = {
     "discrimination": (0, 1),
     "match": (0, 1),
@@ -24,21 +24,12 @@ _RANGES = {
 }
 
 
-def wilson(rate: float, count: int) -> tuple[float, float]:
-    if count == 0:
-        return math.nan, math.nan
-    centre = rate + _Z**2 / (2 * count)
-    half = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2))
-    low, high = ((centre + side * half) / (1 + _Z**2 / count) for side in (-1, 1))
-    return (0.0 if rate == 0 else low), (1.0 if rate == 1 else high)
-
-
-def summarise(store: Store, point: int) -> dict[str, Any]:
+def summarise(store: Store, point: int, *, is_varied: bool) -> dict[str, Any]:
     """Failed trials are counted, and left out of the rates and means."""
     (done, _, _), (failed, reason) = store.moments(point, "trial"), store.remarks(point, "error")
     row: dict[str, Any] = {"trials": done, "failed": failed}
     row["with_target"] = store.moments(point, "found")[0]
-    for name, column in _RATES.items():
+    for name, column in (_RATES | ({"yield": "survived"} if is_varied else {})).items():
         count, rate, _ = store.moments(point, column)
         row[name], (row[f"{name}_low"], row[f"{name}_high"]) = rate, wilson(rate, count)
     for column in MEANS:
@@ -55,5 +46,6 @@ def summarise(store: Store, point: int) -> dict[str, Any]:
                 f"{column}_low": max(mean - half, least),
                 f"{column}_high": min(mean + half, most),
             }
+    row["subpixel_rms"] = math.sqrt(store.moments(point, "subpixel_error * subpixel_error")[1])
     warned, warning = store.remarks(point, "warning")
     return row | {"warned": warned, "warning": warning, "error": reason}

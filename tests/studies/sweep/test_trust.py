@@ -13,7 +13,7 @@ from benches import SMALL, planted
 from jtc_sim import Experiment, InputError, sweep
 from jtc_sim.schema.version import MODEL
 from jtc_sim.studies import trials
-from jtc_sim.studies.sweep import cluster
+from jtc_sim.studies.workers import cluster
 
 RATES = ["location_rate", "detection_rate", "false_alarm_rate"]
 

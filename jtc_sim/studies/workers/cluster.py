@@ -9,8 +9,7 @@ from typing import Any
 
 from jtc_sim.schema.errors import InputError, MachineError, import_extra
 from jtc_sim.schema.version import VERSION
-from jtc_sim.studies.sweep.runners import Batches
-from jtc_sim.studies.trials import BUILD, Finished, run_batch
+from jtc_sim.studies.workers.batch import BUILD, Batches, Finished, packed, run_batch
 
 PATIENCE = 15.0  # seconds with no worker: long enough for one to be restarted
 _FETCH_SECONDS = 5.0
@@ -18,7 +17,7 @@ _RESUME = "Finished trials are kept; the same command resumes."
 
 
 def _dask() -> Any:
-    return import_extra("distributed", "dask", "A sweep on a cluster")
+    return import_extra("distributed", "dask", "A study on a cluster")
 
 
 @contextlib.contextmanager
@@ -59,7 +58,10 @@ class _Workers:
     def __init__(self, client: Any, needs_torch: bool) -> None:
         self._client, self._checked, self._last_seen = client, set[str](), time.monotonic()
         # Only the standard library is asked to answer, since jtc-sim may be what is missing.
-        self._answers = {"jtc_sim:__version__": VERSION, "jtc_sim.studies.trials:BUILD": BUILD}
+        self._answers = {
+            "jtc_sim:__version__": VERSION,
+            "jtc_sim.studies.workers.batch:BUILD": BUILD,
+        }
         for name, expected in self._answers.items():  # it unpacks the tasks, so it needs them too
             try:
                 answer = client.run_on_scheduler(resolve_name, name)
@@ -103,7 +105,7 @@ def _finished(batches: Batches, client: Any, running: set[Any]) -> Iterator[Fini
             time.sleep(0.2)
             continue
         # Submitted and not scattered, so that the scheduler can send it again if a worker dies.
-        held = held or client.submit(dict, batches.held, pure=False)
+        held = held or client.submit(dict, packed(batches.files), pure=False)
         room = 2 * max(sum(threads.values()), 2) - len(running)
         for _, batch in zip(range(room), waiting, strict=False):
             running.add(client.submit(run_batch, batch, held, pure=False))

@@ -1,0 +1,1 @@
+"""What sweeps and recognition studies run on: batches, local workers, Dask, and a locked store."""

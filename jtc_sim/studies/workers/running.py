@@ -1,0 +1,61 @@
+"""From a study's missing batches to rows in its folder."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.threads import Progress
+from jtc_sim.studies.workers.batch import Batches
+from jtc_sim.studies.workers.cluster import run_on_cluster
+from jtc_sim.studies.workers.local import run_locally
+
+
+@contextlib.contextmanager
+def locked_database(path: Path, writer: str) -> Iterator[sqlite3.Connection]:
+    """For one process at a time."""
+    try:
+        with (
+            filelock.FileLock(path.parent / ".lock", timeout=0),
+            contextlib.closing(sqlite3.connect(path, timeout=60)) as database,
+        ):
+            database.execute("PRAGMA synchronous = NORMAL")
+            yield database
+    except filelock.Timeout:
+        raise InputError(
+            f"{path.parent} is being written by another {writer}. Wait for it, or give a "
+            "new folder."
+        ) from None
+    except (sqlite3.Error, OSError) as error:
+        raise InputError(
+            f"{path.parent}: cannot store {path.stem} ({error}). Mend that, and the same command "
+            "resumes."
+        ) from None
+
+
+def compute(
+    batches: Batches,
+    store: Callable[[list[Any]], None],
+    total: int,
+    workers: int | None,
+    client: Any,
+    progress: Progress | None,
+) -> float:
+    """Store each batch's rows as they arrive, and return the batches' own seconds."""
+    done, seconds = total - batches.count, 0.0
+    if batches.count:
+        runner = (
+            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
+        )
+        with contextlib.closing(runner):
+            for finished in runner:
+                store(finished.rows)
+                batches.note(finished)
+                done, seconds = done + len(finished.rows), seconds + finished.seconds
+                if progress:
+                    progress(done, total)
+    return seconds
