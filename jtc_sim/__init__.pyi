@@ -21,6 +21,7 @@ from .studies.building.drive import drive as drive
 from .studies.building.export import export as export
 from .studies.building.fit import fit as fit
 from .studies.building.replay import replay as replay
+from .studies.recognition.study import recognise as recognise
 from .studies.sweep import sweep as sweep
 
 __version__: str

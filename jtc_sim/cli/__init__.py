@@ -25,6 +25,7 @@ for _command in (
     bench.devices,
     bench.check,
     studies.sweep,
+    studies.recognise,
     studies.reproduce,
     frames.tonemap,
     frames.segment,

@@ -1,14 +1,25 @@
-"""sweep and reproduce."""
+"""sweep, recognise and reproduce."""
 
+import contextlib
 import enum
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jtc_sim.cli.common import Force, OutFolder, Settings, configured, print_frame, progress_bar
+from jtc_sim.cli.common import (
+    ConfigFile,
+    Force,
+    OutFolder,
+    Settings,
+    configured,
+    print_frame,
+    progress_bar,
+)
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.version import MODEL
 
 Workers = Annotated[
@@ -28,6 +39,26 @@ class Format(enum.StrEnum):
     svg = "svg"
 
 
+Formats = Annotated[
+    list[Format] | None, typer.Option("--format", help="Also draw the plots in this format.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+]
+
+
+@contextlib.contextmanager
+def _resumable(what: str, workers: int | None, scheduler: str | None) -> Iterator[Progress]:
+    if workers is not None and scheduler is not None:
+        raise InputError("give --workers or --scheduler, not both.")
+    try:
+        with progress_bar(what.capitalize()) as progress:
+            yield progress
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished {what} are kept; the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
 def sweep(
     config: Annotated[
         Path, typer.Argument(metavar="CONFIG", help="A YAML config with a sweep: block.")
@@ -36,13 +67,9 @@ def sweep(
         Path | None, typer.Option(metavar="DIR", help="The folder to write or resume.")
     ] = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
+    scheduler: Scheduler = None,
     settings: Settings = None,
-    formats: Annotated[
-        list[Format] | None, typer.Option("--format", help="Also draw the plots in this format.")
-    ] = None,
+    formats: Formats = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count and estimate; write nothing.")
     ] = False,
@@ -61,8 +88,6 @@ def sweep(
     swept_keys = experiment.config.sweep.over if experiment.config.sweep else {}
     for key in swept_keys.keys() & set(experiment.document.edited):
         raise InputError(f"--set {key}: the sweep sets this key. Use --set 'sweep.over.{key}=[…]'.")
-    if workers is not None and scheduler is not None:
-        raise InputError("give --workers or --scheduler, not both.")
     if dry_run:
         print(Study(experiment).estimate(workers))
         return
@@ -76,19 +101,15 @@ def sweep(
         if stored.model != MODEL:
             print(f"Warning: {stored.other_model(out)} So this run may differ from its row.")
         return
-    try:
-        with progress_bar("Trials") as progress:
-            swept = run(
-                experiment,
-                out,
-                workers=workers,
-                client=scheduler,
-                formats=formats or (),
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        print("Stopped. Finished trials are kept; the same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
+    with _resumable("trials", workers, scheduler) as progress:
+        swept = run(
+            experiment,
+            out,
+            workers=workers,
+            client=scheduler,
+            formats=formats or (),
+            progress=progress,
+        )
     print_frame(swept.brief().head(_ROWS_PRINTED))
     if len(swept.summary) > _ROWS_PRINTED:
         print("… and more in summary.csv")
@@ -96,6 +117,30 @@ def sweep(
         print()
         print_frame(crossings.head(_ROWS_PRINTED))
     print(f"\n{swept.describe()}\nSaved in {out}")
+
+
+def recognise(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write or resume.")],
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    settings: Settings = None,
+    formats: Formats = None,
+) -> None:
+    """Look for many references in many scenes; with a truth file, score the matches."""
+    from jtc_sim.studies.recognition.study import recognise as run
+
+    experiment = configured(config, settings)
+    with _resumable("scenes", workers, scheduler) as progress:
+        found = run(
+            experiment,
+            out,
+            workers=workers,
+            client=scheduler,
+            formats=formats or (),
+            progress=progress,
+        )
+    print(f"{found.describe()}\nSaved in {out}")
 
 
 def reproduce(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Annotated
 
@@ -17,13 +17,16 @@ from jtc_sim.schema.arrays import Array, Picture, Shape, shape_of
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
 
+SMALL_PLANE = 12  # placements a side, under which a peak has too few surroundings
 _HIGHEST = 0.05  # the share of the placements among which a target is sought
 _LOOKED_AT = 50_000  # placements, to find that share
 _NEAR_EDGES = 1  # placements
 _NARROW_RIM, _WIDE_RIM = 2, 5  # pixels
 _SLACK = 0.4  # of the way from a perfect score down to the best rival's
+_FAINT_HEIGHT = 0.8  # of the highest peak
 _ROUNDING = 3e-5  # of a perfect score
 # Multiples of the threshold.
+_FAINT = 0.3
 _LOW_PEAK = 1.3  # for a peak under half the highest, since most are sidelobes
 _NEARLY_PERFECT = 0.55  # for the lead over the best rival
 _SEEN_AGAIN = 0.45  # in a second look
@@ -36,13 +39,17 @@ SecondLook = Callable[[int], Array | None]
 
 @dataclass(frozen=True)
 class Proposal:
-    """A detection before the images are consulted. `row` and `col` index the plane."""
+    """A detection before the images are consulted. `row` and `col` index the plane.
+
+    One that `is_faint` is no detection by itself.
+    """
 
     row: int
     col: int
     subpixel_row: float
     subpixel_col: float
     sharpness: float
+    is_faint: bool = False
 
 
 def _summits(plane: Array) -> tuple[Array, Array]:
@@ -92,6 +99,8 @@ def _separate(shape: Shape, rows: Array, cols: Array, reference_shape: Shape) ->
 def _proposals(
     plane: Array, rows: Array, cols: Array, sharp: Array, reference_shape: Shape
 ) -> list[Proposal]:
+    if not len(rows):
+        return []
     kept = list(_separate(shape_of(plane), rows, cols, reference_shape))
     rows, cols = rows[kept], cols[kept]
     columns = rows, cols, *tips(plane, rows, cols).T, sharp[kept]
@@ -136,11 +145,14 @@ class Search(Model):
         reference_shape: Shape,
         scale: Scale,
         second_look: SecondLook | None = None,
+        *,
+        with_faint: bool = False,
     ) -> list[Proposal]:
         """The peaks that are sharper than chance allows or nearly perfect, highest first.
 
         Behind a filter, the images' own edges make a peak where they align. A second look
         keeps a target's peak and moves that one. Without it, a peak there must be twice as sharp.
+        `with_faint` adds, after those, the peaks that are nearly as high and a little sharp.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
@@ -160,4 +172,10 @@ class Search(Model):
                 seen = sharpness(again, rows[doubted], cols[doubted], scale)
                 passed[doubted] = seen > _SEEN_AGAIN * threshold
         passed |= _is_nearly_perfect(plane[rows, cols], scale, threshold)
-        return _proposals(plane, rows[passed], cols[passed], sharp[passed], reference_shape)
+        found = _proposals(plane, rows[passed], cols[passed], sharp[passed], reference_shape)
+        if with_faint:
+            is_high = plane[rows, cols] >= _FAINT_HEIGHT * plane[rows[0], cols[0]]
+            faint = ~passed & is_high & (sharp > _FAINT * threshold)
+            others = _proposals(plane, rows[faint], cols[faint], sharp[faint], reference_shape)
+            found += [replace(each, is_faint=True) for each in others]
+        return found

@@ -33,10 +33,7 @@ def assess(setup: Setup, scoring: Scoring, run: OpticalRun) -> Result:
     optical = optical_scores(setup, scoring, run)
     plane = correlate_digitally(setup.images, scoring, run.threads)
     digital = Scores.digital(setup, plane, scoring.scale)
-    failed = [str(rule) for rule in run.rules if not rule.passed]
-    result = _result(
-        optical, digital, [*setup.warnings, *scoring.warnings, *failed, *_exposure_warnings(run)]
-    )
+    result = _result(optical, digital, warnings_of(setup, scoring, run))
     result.scoring, result.run = scoring, run
     if definition_error(plane, scoring, optical.place) > 1e4 * digital.rounding + 1e-9:
         result.warnings.append(
@@ -49,6 +46,11 @@ def assess(setup: Setup, scoring: Scoring, run: OpticalRun) -> Result:
             "or add 'subtract' to bench.spectrum."
         )
     return result
+
+
+def warnings_of(setup: Setup, scoring: Scoring, run: OpticalRun) -> list[str]:
+    failed = [str(rule) for rule in run.rules if not rule.passed]
+    return [*setup.warnings, *scoring.warnings, *failed, *_exposure_warnings(run)]
 
 
 def _exposure_warnings(run: OpticalRun) -> Iterator[str]:

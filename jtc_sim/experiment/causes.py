@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from jtc_sim.correlation.baselines import Normalised
+from jtc_sim.correlation.detections import SMALL_PLANE
 from jtc_sim.correlation.digital import correlate_digitally
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.likeness import gain_and_offset
@@ -21,7 +22,6 @@ from jtc_sim.schema.quantities import with_unit
 if TYPE_CHECKING:
     from jtc_sim.experiment.result import Result
 
-_SMALL_PLANE = 12  # placements a side, under which a peak has too few surroundings
 _CHANGED = 0.03  # of the reference's span of grey values
 _SAME_OBJECT = 0.9  # the normalised correlation of a target under any smooth change of light
 
@@ -190,7 +190,7 @@ def causes_of(result: "Result") -> list[Cause]:
     if result.verdict == "found":
         return []
     rows, cols = result.digital.shape
-    if result.verdict == "none" and max(rows, cols) < _SMALL_PLANE and result.match > 0.5:
+    if result.verdict == "none" and max(rows, cols) < SMALL_PLANE and result.match > 0.5:
         message = (
             f"There are only {rows} × {cols} placements, too few for a peak to stand out from. "
             "Use a larger scene."

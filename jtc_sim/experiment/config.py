@@ -5,10 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
-    ValidationInfo,
-    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -16,152 +13,24 @@ from pydantic import (
 from jtc_sim.correlation.detections import Search
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.methods import Method, Song
-from jtc_sim.images.choice import Axes
+from jtc_sim.experiment.sources import (
+    ReferenceSet,
+    ReferenceSource,
+    SceneSet,
+    SceneSource,
+    TruthSource,
+)
 from jtc_sim.images.noise import Noise
-from jtc_sim.images.samples import SAMPLES
 from jtc_sim.optics import Compute, JointTransformCorrelator
-from jtc_sim.robust.segmentation import Side
 from jtc_sim.schema import limits
-from jtc_sim.schema.arrays import Position, Shape
-from jtc_sim.schema.model import AnyCase, Model, Text, nearest, one_or_many
+from jtc_sim.schema.model import AnyCase, Model, one_or_many
 from jtc_sim.schema.quantities import (
     Coordinate,
     Index,
-    Number,
-    PixelCount,
-    Positive,
     Whole,
-    whole_if_so,
 )
 
 FORMAT = 1
-
-
-class ImageSource(Model):
-    """One image in a file. A bare path stands for `file`."""
-
-    shorthand = "file"
-
-    file: Text | None = None
-    """An image, relative to the config file."""
-    page: Index | None = None
-    """The page of a multi-page file, or the frame of a video, from 0."""
-    name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    """The array, in a .mat, .npz, HDF5 or FITS file that holds several."""
-    axes: Annotated[Axes, AnyCase] | None = None
-    """What a 3-D array holds, where its shape leaves doubt."""
-
-    @model_validator(mode="after")
-    def _chooses_within_a_file(self) -> Self:
-        if self.file is None and (self.name is not None or self.axes is not None):
-            raise ValueError("'name' and 'axes' choose within a file. Add 'file'")
-        return self
-
-
-class Crop(Model):
-    """A box in pixels; `row` and `col` are its top-left corner, from 0."""
-
-    row: Index
-    col: Index
-    height: PixelCount
-    width: PixelCount
-
-
-_Bin = Annotated[Whole, Field(ge=1, le=1000)]
-
-
-class Framing(ImageSource):
-    crop: Crop | None = None
-    """The part that is searched. The config's other positions still count the file's pixels."""
-    bin: _Bin = 1
-    """The side of the blocks of pixels that are averaged into one, after the crop."""
-
-    @property
-    def corner(self) -> Shape:
-        return (self.crop.row, self.crop.col) if self.crop else (0, 0)
-
-    def from_file(self, position: Position) -> Position:
-        """A placement in the file's pixels, in those of the scene as it is searched."""
-        row, col = (
-            whole_if_so((at - start) / self.bin)
-            for at, start in zip(position, self.corner, strict=True)
-        )
-        return row, col
-
-    def in_file(self, position: Position) -> Position:
-        return self.corner[0] + self.bin * position[0], self.corner[1] + self.bin * position[1]
-
-
-class SceneSource(Framing):
-    """Where the scene comes from. A bare path stands for `file`."""
-
-    sample: Annotated[str, AnyCase] | None = None
-    """`two-objects`, `letters`, `two-dots`, `photograph` or `thermal`."""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.file is None) == (self.sample is None):
-            raise ValueError("give either a file or a sample")
-        if self.sample is not None and self.sample not in SAMPLES:
-            raise ValueError(
-                f"'{self.sample:.60}' is not a sample. {nearest(self.sample, SAMPLES)}"
-            )
-        return self
-
-
-class Segment(Model):
-    """Takes the reference's mask from segmenting its whole frame. With no crop, the reference is
-    the largest region's box."""
-
-    k: Positive = 6.0
-    """How many standard deviations from the background an anomaly is."""
-    groups: Annotated[Whole, Field(ge=1, le=64)] = 3
-    """Gaussians in the background's model."""
-    outliers: Annotated[Side, AnyCase] = "high"
-    """The side on which outliers are left out of the fit; a cold target needs `both`."""
-    flatten: bool = True
-    """Take out vignetting and other smooth shading first."""
-
-
-def _switch(value: Any) -> Any:
-    return {} if value is True else None if value is False else value
-
-
-def _path_or_keys(value: Any, _: Any, info: ValidationInfo) -> str | ImageSource:
-    """A bare path stays text, which is how stored sweeps have it in their fingerprints."""
-    source = ImageSource.model_validate(value, context=info.context)
-    if source.file is None:
-        raise ValueError("'file' is missing. Add it")
-    return source.file if source == ImageSource(file=source.file) else source
-
-
-class ReferenceSource(ImageSource):
-    """What is looked for. A bare path stands for `file`. A sample scene brings its own."""
-
-    sample: Annotated[Literal["thermal"], AnyCase] | None = None
-    """In place of a file, the earlier frame that belongs to the `thermal` sample."""
-    crop: Crop | None = None
-    """Of the file if there is one, else of the scene before noise."""
-    bin: _Bin | None = None
-    """By default the scene's, so that both keep one scale."""
-    background: Number | None = None
-    """Pixels of this value take no part."""
-    mask: Annotated[Text | ImageSource, WrapValidator(_path_or_keys)] | None = None
-    """An image, of the reference's size or its frame's, that is 0 where pixels take no part."""
-    segment: Annotated[
-        Segment | None, BeforeValidator(_switch, json_schema_input_type=Segment | bool | None)
-    ] = None
-    """`true`, or keys: mask the reference by robust segmentation."""
-
-    @property
-    def mask_source(self) -> ImageSource:
-        return self.mask if isinstance(self.mask, ImageSource) else ImageSource(file=self.mask)
-
-    @classmethod
-    def expand(cls, written: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        if written.get("file") is not None and written.get("sample") is not None:
-            raise ValueError("give either a file or a sample")
-        return written
 
 
 class Steps(Model):
@@ -231,6 +100,13 @@ class Config(Model):
     """The image that is searched."""
     reference: ReferenceSource = ReferenceSource()
     """What is looked for."""
+    scenes: Annotated[tuple[SceneSet, ...], one_or_many(SceneSet)] = ()
+    """For [`recognise`](recognition.md), in place of `scene`: a folder, pattern, stack, video or
+    list. Other commands take the first."""
+    references: Annotated[tuple[ReferenceSet, ...], one_or_many(ReferenceSet)] = ()
+    """Likewise, in place of `reference`."""
+    truth: TruthSource | None = None
+    """For `recognise`, to score its matches."""
     true_position: tuple[Coordinate, Coordinate] | None = None
     """[row, col] of the target, for scoring. Known already for a sample or a crop of the scene.
     It need not be whole."""
@@ -254,6 +130,13 @@ class Config(Model):
     """Precision, back end and threads."""
     sweep: Sweep | None = None
     """A parameter study."""
+
+    @model_validator(mode="after")
+    def _has_one_or_many(self) -> Self:
+        for key in ("scene", "reference"):
+            if getattr(self, f"{key}s") and getattr(self, key) != Config.model_fields[key].default:
+                raise ValueError(f"give either '{key}' or '{key}s'")
+        return self
 
     @field_validator("format")
     @classmethod

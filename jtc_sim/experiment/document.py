@@ -23,16 +23,15 @@ from jtc_sim.storage.outputs import write_files
 from jtc_sim.storage.tables import labelled_csv
 from jtc_sim.storage.yaml_text import dump_yaml, line_of, load_yaml
 
-_IMAGE_KEYS = {"scene", "reference", "file", "mask"}
+_SET_KEYS = {"scenes", "references"}
+_IMAGE_KEYS = {"scene", "reference", "file", "mask"} | _SET_KEYS
 _DEVICE_KEYS = {"slm", "camera", "second_slm", "output_camera"}
 _TABLE_KEYS = {"response", "efficiency_curve", "matrix", "histogram", "values"}
-_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device", "rows", "flatness"}
+_FILE_KEYS = _IMAGE_KEYS | _DEVICE_KEYS | _TABLE_KEYS | {"device", "rows", "flatness", "truth"}
 _SPREAD_KEYS = {"over": ("from", "to", "steps"), "vary": ("sigma", "between")}
 # The key that a bare value stands for.
 _SHORTHANDS = dict.fromkeys(_DEVICE_KEYS, "device") | {
-    "scene": "file",
-    "reference": "file",
-    "mask": "file",
+    **dict.fromkeys(("scene", "reference", "mask", "truth", *_SET_KEYS), "file"),
     "levels": "count",
     "method": "name",
     "noise": "kind",
@@ -50,6 +49,11 @@ def plain(value: Any, files: Files, path: KeyPath = ()) -> Any:
     if isinstance(value, Mapping):
         return {plain(key, files): plain(item, files, (*path, key)) for key, item in value.items()}
     keys = ["", "", *(key for part in path if isinstance(part, str) for key in part.split("."))]
+    if path[:1] == ("truth",) and (text := labelled_csv(value)):
+        files.held["truth.csv"] = text
+        return "truth.csv"
+    if len(path) == 1 and path[0] in _SET_KEYS and isinstance(value, list | tuple):
+        return [plain(item, files, (*path, index)) for index, item in enumerate(value)]
     in_table = keys[-2 if keys[-1] in ("file", "rows") else -1] in _TABLE_KEYS
     in_image = keys[-1] in _IMAGE_KEYS and not in_table
     is_image = in_image and not (path[0] == "sweep" and isinstance(path[-1], str))

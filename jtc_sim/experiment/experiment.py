@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
 from jtc_sim.experiment.assessment import evaluate
+from jtc_sim.experiment.collection import Collection
 from jtc_sim.experiment.document import Document, plain
 from jtc_sim.experiment.migration import read_config
 from jtc_sim.experiment.preparation import Check, Setup, Workspace, require_feasible
@@ -16,6 +18,8 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.threads import Progress
 from jtc_sim.storage.files import Files
+
+_FIRST_PAIR = "This is the first scene with the first reference. `jtc-sim recognise` runs them all."
 
 Keys = Mapping[str, Any] | Model
 ImageLike = ArrayLike | os.PathLike[str] | Keys
@@ -38,6 +42,9 @@ class ExperimentKeys(RunKeys, total=False):
     format: int
     scene: ImageLike
     reference: ImageLike | None
+    scenes: ImageLike | Sequence[ImageLike]
+    references: ImageLike | Sequence[ImageLike]
+    truth: Any
     sweep: Keys | None
 
 
@@ -66,9 +73,18 @@ class Experiment:
         """A copy with dotted keys set, as `--set` does."""
         return Experiment(self.document.with_values(changes))
 
-    def setup(self, workspace: Workspace | None = None) -> Setup:
+    def first_pair(self) -> "Experiment":
+        """Of `scenes` and `references`, the first of each. Any other experiment is its own."""
+        if not (self.config.scenes or self.config.references):
+            return self
         with self.document.locating_errors():
-            return Setup.of(self.document, self.config, workspace or Workspace())
+            return Experiment(Collection.of(self.document, self.config).first_pair())
+
+    def setup(self, workspace: Workspace | None = None) -> Setup:
+        one = self.first_pair()
+        with self.document.locating_errors():
+            setup = Setup.of(one.document, one.config, workspace or Workspace())
+        return setup if one is self else replace(setup, warnings=[_FIRST_PAIR, *setup.warnings])
 
     def check(self, workspace: Workspace | None = None) -> Check:
         """The design rules, without simulating any light."""
@@ -89,13 +105,15 @@ class Experiment:
         return f"Experiment({keys})"
 
 
-def as_experiment(source: Experiment | str | Path) -> Experiment:
+def as_experiment(source: Experiment | str | Path, *, whole: bool = False) -> Experiment:
+    """Unless it is wanted `whole`, a config of many images stands for its first pair."""
     if not isinstance(source, Experiment | str | os.PathLike):
         raise InputError(
             f"needs a config's path or an Experiment, not a {type(source).__name__}. "
             "Make one from keys with Experiment(**keys)."
         )
-    return source if isinstance(source, Experiment) else Experiment.from_yaml(source)
+    experiment = source if isinstance(source, Experiment) else Experiment.from_yaml(source)
+    return experiment if whole else experiment.first_pair()
 
 
 def correlate(

@@ -10,8 +10,8 @@ import numpy as np
 from jtc_sim import robust
 from jtc_sim.correlation.levels import Levels
 from jtc_sim.correlation.scales import compare_scales
-from jtc_sim.experiment.config import (
-    Config,
+from jtc_sim.experiment.config import Config
+from jtc_sim.experiment.sources import (
     Crop,
     Framing,
     ImageSource,
@@ -63,14 +63,14 @@ def _under(key: str) -> Iterator[None]:
         raise InputError(str(error).replace("--set scene.", f"--set {key}."), key=key) from None
 
 
-def _choice(source: ImageSource) -> Choice:
+def choice_of(source: ImageSource) -> Choice:
     return Choice(source.name, source.axes)
 
 
 def _stated_shape(files: Files, key: str, source: ImageSource) -> Shape:
     file = str(source.file)
     with _under(key):
-        return ImageFile(files.source(file), file, _choice(source)).shape(source.page)
+        return ImageFile(files.source(file), file, choice_of(source)).shape(source.page)
 
 
 def _read(files: Files, key: str, source: ImageSource) -> Picture:
@@ -79,7 +79,7 @@ def _read(files: Files, key: str, source: ImageSource) -> Picture:
         _stated_shape(files, key, source)
     with _under(key):
         data = files.read(file, limits.IMAGE_BYTES)
-        return ImageFile(data, file, _choice(source)).page(source.page)
+        return ImageFile(data, file, choice_of(source)).page(source.page)
 
 
 def _require_inside(crop: Crop, shape: Shape, key: str = "reference.crop") -> None:
@@ -97,16 +97,16 @@ def hold_images(config: Config, files: Files, known: ImageShapes) -> None:
     scene, reference = config.scene, config.reference
     sources = {"scene": scene, "reference": reference, "reference.mask": reference.mask_source}
     for key, source in sources.items():
-        image = source.file, source.page, _choice(source)
+        image = source.file, source.page, choice_of(source)
         if source.file is not None and image not in known:
             known[image] = _stated_shape(files, key, source)
             with _under(key):
                 files.read(source.file, limits.IMAGE_BYTES)
     if scene.crop is not None and scene.file is not None:
-        _require_inside(scene.crop, known[scene.file, scene.page, _choice(scene)], "scene.crop")
+        _require_inside(scene.crop, known[scene.file, scene.page, choice_of(scene)], "scene.crop")
     frame = reference if reference.file or reference.sample else scene
     if reference.crop is not None and frame.file is not None:
-        _require_inside(reference.crop, known[frame.file, frame.page, _choice(frame)])
+        _require_inside(reference.crop, known[frame.file, frame.page, choice_of(frame)])
 
 
 def stated_shapes(config: Config, files: Files) -> tuple[Shape, Shape] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,8 @@ class Workspace:
 
     _key: object = None
     _inputs: Inputs | None = None
+    library: Any = None
+    """A recognition study's references."""
 
     def inputs(self, config: Config, files: Files) -> Inputs:
         def key() -> object:

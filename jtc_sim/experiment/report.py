@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 
 from jtc_sim.experiment.causes import causes_of
-from jtc_sim.experiment.config import FORMAT, Crop
+from jtc_sim.experiment.config import FORMAT
+from jtc_sim.experiment.sources import Crop
 from jtc_sim.optics import Source, SpatialLightModulator
 from jtc_sim.optics.arm import Arm
 from jtc_sim.optics.bench import OpticalRun

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from jtc_sim.correlation import metrics
-from jtc_sim.correlation.detections import SecondLook
+from jtc_sim.correlation.detections import Proposal, SecondLook
 from jtc_sim.correlation.scoring import Scale
 from jtc_sim.correlation.subpixel import tips
 from jtc_sim.correlation.verdicts import confirm, match_of
@@ -68,31 +68,36 @@ class Scores:
         size = self.setup.images.reference.shape
         return metrics.count_ties(self.plane, self.place, size, self.rounding)
 
+    def proposals(self, *, with_faint: bool = False) -> list[Proposal]:
+        # Scores that tie with the peak are made equal, so that the peak is the first detection.
+        levelled = np.minimum(self.plane, self.plane.max() - self.rounding)
+        size, search = self.setup.images.reference.shape, self.setup.config.search
+        return search.detect(levelled, size, self.scale, self.second_look, with_faint=with_faint)
+
     @cached_property
     def detected(self) -> tuple[list[Detection], int]:
         """The detections, highest first, and the number past the limit that are left out."""
-        config, images, (top, left) = self.setup.config, self.setup.images, self.setup.origin
-        # Scores that tie with the peak are made equal, so that the peak is the first detection.
-        levelled = np.minimum(self.plane, self.plane.max() - self.rounding)
-        proposals = config.search.detect(
-            levelled, images.reference.shape, self.scale, self.second_look
-        )
-        detections = []
-        for at in proposals[:MOST_DETECTIONS]:
-            likeness = config.method.likeness(images, at.row, at.col)
-            detections.append(
-                Detection(
-                    at.row + top,
-                    at.col + left,
-                    float(self.plane[at.row, at.col]),
-                    at.subpixel_row + top,
-                    at.subpixel_col + left,
-                    at.sharpness,
-                    confirm(likeness),
-                    match_of(likeness),
-                )
-            )
+        proposals = self.proposals()
+        detections = [
+            judged(self.setup, at, float(self.plane[at.row, at.col]))
+            for at in proposals[:MOST_DETECTIONS]
+        ]
         return detections, len(proposals) - len(detections)
+
+
+def judged(setup: Setup, at: Proposal, value: float) -> Detection:
+    """With the verdict of the images."""
+    likeness, (top, left) = setup.config.method.likeness(setup.images, at.row, at.col), setup.origin
+    return Detection(
+        at.row + top,
+        at.col + left,
+        value,
+        at.subpixel_row + top,
+        at.subpixel_col + left,
+        at.sharpness,
+        confirm(likeness),
+        match_of(likeness),
+    )
 
 
 def second_look(setup: Setup, plane_of: Callable[[Setup], Array]) -> SecondLook:

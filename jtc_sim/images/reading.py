@@ -6,7 +6,7 @@ import logging
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from PIL import Image, UnidentifiedImageError
 from jtc_sim.images.axes import ArrayPages
 from jtc_sim.images.choice import Axes, Choice
 from jtc_sim.images.formats import FORMATS, Pages, pages_of
+from jtc_sim.images.video import VideoPages
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Picture, Shape
 from jtc_sim.schema.errors import InputError
@@ -120,6 +121,17 @@ class ImageFile:
             for page in range(len(pages)):
                 yield self._picture(pages, page)
 
+    def each(self, wanted: Iterable[int]) -> Iterator[tuple[Picture | InputError, float | None]]:
+        """Some pages in order, or why one cannot be read; and for a video, each one's seconds."""
+        with self._pages() as pages:
+            for page in wanted:
+                try:
+                    picture = self._picture(pages, page)
+                except InputError as error:
+                    yield error, None
+                else:
+                    yield picture, pages.seconds(page) if isinstance(pages, VideoPages) else None
+
     def _shape(self, pages: Pages, page: int | None) -> Shape:
         if (page is None and len(pages) != 1) or not 0 <= (page or 0) < len(pages):
             is_colour = isinstance(pages, ArrayPages) and pages.is_one_colour_picture
@@ -163,14 +175,16 @@ def read_image(
     return np.require(file.page(page).with_nan(), requirements="W")
 
 
+def natural_key(name: str) -> list[Any]:
+    """Sorts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
 def natural_order(folder: Path) -> list[Path]:
-    """The images in a folder, with frame2 before frame10."""
-
-    def key(path: Path) -> list[Any]:
-        parts = re.split(r"([0-9]+)", path.name.lower())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-    paths = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=key)
+    """The images in a folder."""
+    paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    paths.sort(key=lambda path: natural_key(path.name))
     kinds = ([path for path in paths if path.name.lower().endswith(kind)] for kind in _KINDS)
     return next(filter(None, kinds), [])
 

@@ -63,13 +63,18 @@ _GLYPHS = {
 }
 
 
+def glyph(dots: str, size: int) -> Array:
+    """From rows such as `#..#`, with each dot `size` pixels square."""
+    lit = np.array([[dot == "#" for dot in line] for line in dots.split()])
+    return np.asarray(255 * np.kron(lit, np.ones((size, size), np.uint8)))
+
+
 def _letters() -> Sample:
     """Find the F. An E contains it, so only a method that also matches the dark pixels can."""
     scene = np.zeros((96, 128), np.uint8)
     for index, letter in enumerate("EBLPFT"):
-        glyph = np.array([[dot == "#" for dot in line] for line in _GLYPHS[letter].split()])
         row, col = 12 + 44 * (index // 3), 14 + 40 * (index % 3)
-        scene[row : row + 28, col : col + 20] = 255 * np.kron(glyph, np.ones((4, 4), np.uint8))
+        scene[row : row + 28, col : col + 20] = glyph(_GLYPHS[letter], 4)
     return Sample(scene, Picture(scene[52:88, 50:78].copy()), (52, 50), "exact", scene > 0)
 
 

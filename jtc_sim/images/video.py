@@ -84,6 +84,10 @@ class VideoPages:
         frame = self._decoded(page)
         return (frame.height, frame.width)[:: -1 if round(frame.rotation / 90) % 2 else 1]
 
+    def seconds(self, page: int) -> float | None:
+        time: float | None = self._decoded(page).time
+        return time
+
     def values(self, page: int) -> Array:
         frame = self._decoded(page)
         return np.rot90(_values(frame), round(frame.rotation / 90)).copy()

@@ -200,6 +200,8 @@ def sweep_figures(
             itertools.product(*(range(len(d.values)) for d in faceted)), _PANELS * _FIGURES
         )
     ]
+    drawn = [index for index in range(len(titles)) if not np.isnan(values[0, index]).all()]
+    titles, values = [titles[index] for index in drawn], values[:, drawn]
     lowest = min(float(np.nanmin(columns)), 0.0)
     for page, start in enumerate(range(0, len(titles), _PANELS), 1):
         count = min(_PANELS, len(titles) - start)

@@ -87,6 +87,8 @@ def run_trial(
             return found
         nominal = Standing.of(evaluate(Setup.of(document, config, workspace)))
         standing = Standing.of(result)
+        if nominal.discrimination < 0:
+            found["warning"] = "The bench loses the target even with nothing varied."
         return found | {"survived": standing.survives(nominal), "kept": standing.share_of(nominal)}
 
     tried = attempt(work)

@@ -18,7 +18,6 @@ from jtc_sim.plots.sweep import QUANTITIES, sweep_figures
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.version import MODEL
-from jtc_sim.storage.outputs import updating
 from jtc_sim.studies.sweep import migration
 from jtc_sim.studies.sweep.batches import TrialBatches
 from jtc_sim.studies.sweep.folder import MARKER, Stored, adopt, note_trials, open_store
@@ -27,7 +26,7 @@ from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.sweep.tables import write_tables
 from jtc_sim.studies.trials import FLAGS
 from jtc_sim.studies.workers.cluster import connected
-from jtc_sim.studies.workers.running import compute
+from jtc_sim.studies.workers.running import compute, save_figures
 
 __all__ = ["Study", "SweepResult", "stored_study", "sweep"]
 
@@ -185,7 +184,7 @@ def sweep(
     >>> sweep(study, workers=1).summary["method"].tolist()
     ['song', 'linear']
     """
-    study = Study(as_experiment(experiment))
+    study = Study(as_experiment(experiment, whole=True))
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         client = stack.enter_context(connected(client))
@@ -205,9 +204,5 @@ def sweep(
         if out is None:
             _ = result.trials  # before the folder goes
             return result
-        for name, figure in result.figures().items():
-            drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
-            for suffix in dict.fromkeys(("png", *formats, *drawn)):
-                with updating(folder, f"{name}.{suffix}") as scratch:
-                    figure.savefig(scratch)
+        save_figures(folder, result.figures(), formats)
         return result

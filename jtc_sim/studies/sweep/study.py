@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from jtc_sim.experiment import Experiment, Workspace
 from jtc_sim.experiment.config import Steps, is_named
-from jtc_sim.experiment.document import Document, map_leaves
+from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.inputs import ImageShapes, hold_images
 from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
@@ -22,6 +22,7 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import first_problem
 from jtc_sim.schema.quantities import split_number, with_unit
 from jtc_sim.studies.draws import Draw, with_draws
+from jtc_sim.studies.fingerprint import essence
 from jtc_sim.studies.sweep.cells import Cell, cell_of, resolved
 from jtc_sim.studies.sweep.varying import draw_for
 from jtc_sim.studies.trials import Recipe
@@ -138,6 +139,10 @@ class Study:
         ordered = dict(sorted(changes.items(), key=lambda item: item[0].count(".")))
         try:
             experiment = Experiment(self._base.with_values(ordered))
+            if experiment.config.scenes or experiment.config.references:
+                raise InputError(
+                    "'scenes' and 'references' are for `jtc-sim recognise`. Sweep 'scene'."
+                )
             files = experiment.document.files
             hold_images(experiment.config, files, self._image_shapes)
         except InputError as error:
@@ -169,11 +174,6 @@ class Study:
         whole = isinstance(resolved(self._validated(others).config, key)[0], int | BaseModel)
         return [round(value) if whole else float(f"{value:.12g}") for value in spaced.tolist()]
 
-    def _by_content(self, value: Any, key: str) -> Any:
-        if key == "device":  # its values are all there, expanded
-            return None
-        return self._hashes.get(value, value) if isinstance(value, str) else value
-
     def _draws(self, experiment: Experiment) -> tuple[Draw, ...]:
         draws = []
         for key, variation in self._vary.items():
@@ -191,26 +191,9 @@ class Study:
         config = experiment.config
         for key in self.keys:
             self._units[key] = self._units.get(key) or resolved(config, key)[1]
-        # Defaults are left out, so that a key added later does not disown stored sweeps.
-        dump = config.model_dump(
-            mode="json", exclude={"trial": True, "compute": True}, exclude_defaults=True
-        )
-        dump["kinds"] = [
-            config.method.name,
-            *(step.kind for step in (*config.noise, *config.bench.spectrum)),
-        ]
-        dump["compute"] = [config.compute.precision, config.compute.backend]
-        by_content = map_leaves(dump, self._by_content)
-        # In the second pass, a key that is left out can differ from one written at its default.
-        implied = sorted(config.bench.second_source.model_fields_set)
-        implied += ["focused"] * (config.bench.output_lens.defocus == "auto")
-        implied += map(repr, draws := self._draws(experiment))
-        self._digest.update(
-            json.dumps(
-                [self.keys, by_content, config.bench.output_lens.focal_length, *implied],
-                sort_keys=True,
-            ).encode()
-        )
+        draws = self._draws(experiment)
+        whole = [self.keys, *essence(config, self._hashes), *map(repr, draws)]
+        self._digest.update(json.dumps(whole, sort_keys=True).encode())
         return Point(
             Recipe(experiment.document.written, draws),
             tuple(

@@ -53,11 +53,11 @@ def crossings(
             (i for i in sure if i <= start and sign * (before[i] - level) < 0), default=None
         )
         last = min((i for i in sure if i >= end and sign * (after[i] - level) > 0), default=None)
-        ends = [
+        least, most = [
             math.nan if i is None else pick(*_between(places[i:], bound[i : i + 2], level), place)
             for i, bound, pick in ((first, before, min), (last and last - 1, after, max))
         ]
-        yield "rising" if sign > 0 else "falling", place, *ends
+        yield "rising" if sign > 0 else "falling", place, least, most
 
 
 def _rows(curve: pd.DataFrame, along: Dimension) -> Iterator[dict[str, Any]]:
@@ -81,7 +81,7 @@ def thresholds(summary: pd.DataFrame, dimensions: list[Dimension]) -> pd.DataFra
     """A row for each crossing along each numeric key, with the other keys' values before it."""
     points = np.arange(len(summary)).reshape([len(each.values) for each in dimensions])
     keys = [[each.key for each in (group, *group.companions)] for group in dimensions]
-    rows, named = [], {}
+    rows, named = [], dict[str, None]()
     for axis, along in enumerate(dimensions):
         if along.is_numeric and len(along.values) > 1:
             others = [key for group in keys[:axis] + keys[axis + 1 :] for key in group]

@@ -16,7 +16,8 @@ from jtc_sim.schema.quantities import in_si, split_number
 from jtc_sim.studies.draws import Draw
 from jtc_sim.studies.sweep.cells import resolved
 
-_DEGREE = 4  # of the curve that is fitted; misalignment costs on both sides of the nominal value
+_DEGREES = 2, 12  # of the curve that is fitted; misalignment costs on both sides of nominal
+_TRIALS_A_DEGREE = 10
 _SIGNIFICANT = 0.01
 
 
@@ -72,7 +73,7 @@ def draw_for(experiment: Experiment, key: str, variation: Variation) -> Draw:
 
 def _explained(drawn: Array, kept: Array) -> tuple[float, float]:
     """The share of the variance that a smooth curve of the draws explains, and its p-value."""
-    degree = min(_DEGREE, len(np.unique(drawn)) - 1)
+    degree = min(int(np.clip(len(kept) // _TRIALS_A_DEGREE, *_DEGREES)), len(np.unique(drawn)) - 1)
     spare = len(kept) - degree - 1
     if degree < 1 or spare < 2 or np.ptp(kept) == 0:
         return np.nan, np.nan

@@ -1,15 +1,17 @@
-"""From a study's missing batches to rows in its folder."""
+"""From a study's missing batches to rows and figures in its folder."""
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from jtc_sim.plots.style import Sheet
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
+from jtc_sim.storage.outputs import updating
 from jtc_sim.studies.workers.batch import Batches
 from jtc_sim.studies.workers.cluster import run_on_cluster
 from jtc_sim.studies.workers.local import run_locally
@@ -59,3 +61,12 @@ def compute(
                 if progress:
                     progress(done, total)
     return seconds
+
+
+def save_figures(folder: Path, figures: dict[str, Sheet], formats: Iterable[str]) -> None:
+    """As PNG, in `formats`, and in any format that the folder has them in already."""
+    for name, figure in figures.items():
+        drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
+        for suffix in dict.fromkeys(("png", *formats, *drawn)):
+            with updating(folder, f"{name}.{suffix}") as scratch:
+                figure.savefig(scratch)

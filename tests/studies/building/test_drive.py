@@ -280,3 +280,13 @@ def test_slmsuites_simulated_devices(tmp_path):
     assert (place(result), result.report["replay"]["misfits"]) == (FOUND, [])
     found = result.report["replay"]["calibration"]
     assert (found["scale"], found["flip"]) == (pytest.approx(1.02, abs=0.003), "horizontal")
+
+
+@pytest.mark.slow
+def test_tiles_are_driven_in_turn_and_stitched(tmp_path):
+    tile = [len(SCENE), SCENE.shape[1] * 3 // 4]
+    result = driven(Table(), tmp_path, experiment().with_values({"bench.layout.tile": tile}))
+    assert (place(result), result.report["optics"]["tiles"] > 1) == (FOUND, True)
+    np.testing.assert_array_equal(
+        replay(tmp_path / "config.yaml", tmp_path / "camera").result.optical, result.optical
+    )
