@@ -15,7 +15,8 @@ from jtc_sim.optics.layout import Placement
 from jtc_sim.optics.propagation.beam import Beam
 from jtc_sim.optics.propagation.fourier import Indices
 from jtc_sim.optics.propagation.grid import Grid, Pair, as_pair
-from jtc_sim.optics.propagation.pixel_integrals import autocorrelation_grid, is_plain_dft
+from jtc_sim.optics.propagation.pixel_integrals import is_plain_dft
+from jtc_sim.optics.propagation.routes import autocorrelation_grid
 from jtc_sim.optics.tiling import Tiling
 from jtc_sim.schema import limits
 from jtc_sim.schema.arrays import Array, Shape, size_text

@@ -59,7 +59,8 @@ class Dose:
 
 
 Read = Callable[[int, Tensor | None], Tensor]
-"""One read-out, upright: the whole of it, or the pixels at some flat indices."""
+"""One read-out, upright: the whole of it, or the pixels at some flat indices. It may be
+changed."""
 
 
 def combined_frame(
@@ -76,7 +77,9 @@ def combined_frame(
         return (raw - black if dark is not None or black else raw), 0.0, 0.0
     empty = int(xp.count_nonzero(raw <= camera.black_level)) / size
     if len(dose.times) == 1:
-        return raw - black, int(xp.count_nonzero(raw >= full)) / size, empty
+        saturated = int(xp.count_nonzero(raw >= full)) / size
+        raw -= black
+        return raw, saturated, empty
     signal = xp.reshape(raw - black, (-1,))
     full = camera.black_level + _BRACKET_TRUSTED * (full - camera.black_level)
     where = xp.arange(size, device=backend.device)

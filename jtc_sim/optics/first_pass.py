@@ -16,6 +16,7 @@ from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.optics.rigs import Frame, Meter, Rig
 from jtc_sim.optics.timing import first_limits
 from jtc_sim.schema.arrays import Array, Channel
+from jtc_sim.schema.cache import prepared
 from jtc_sim.schema.streams import Streams
 
 _METERED_PIXELS = 500_000
@@ -45,6 +46,11 @@ class FirstPass:
         }
 
 
+@prepared
+def _metered(size: int, count: int, exposure: int) -> Array:
+    return np.sort(Streams().rng("meter", exposure).integers(size, size=count))
+
+
 def meter_for(plan: Plan) -> Meter:
     """All tiles get one exposure, so that their scores can be compared."""
     most = _METERED_IN_TILES if len(plan.tiles) > 1 else None
@@ -54,8 +60,12 @@ def meter_for(plan: Plan) -> Meter:
     def readings(image: Array, exposure: Exposure) -> Array:
         if share == 0:
             return np.array([image.max()])
-        rng = Streams().rng("meter", exposure.index)
-        return image.ravel()[rng.integers(image.size, size=count) if image.size > count else ...]
+        pixels = image.ravel()
+        return (
+            pixels.take(_metered(image.size, count, exposure.index))
+            if image.size > count
+            else pixels
+        )
 
     return Meter(readings, share, first_limits(plan), most)
 

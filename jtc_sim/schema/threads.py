@@ -1,11 +1,15 @@
 """A threaded map that keeps order and holds few results at a time."""
 
+import contextlib
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import threadpoolctl
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -15,6 +19,33 @@ Progress = Callable[[int, int], None]
 _pool = functools.cache(ThreadPoolExecutor)  # starting threads would be a tenth of a small run
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+class _OneBlasThread(contextlib.ContextDecorator):
+    """Small matrix products only lose by threads, and their rounding might depend on the count.
+
+    The limit is the whole process's, so it is lifted when the last thread leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._libraries = functools.cache(threadpoolctl.ThreadpoolController)
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def ordered_map(

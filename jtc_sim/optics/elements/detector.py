@@ -13,7 +13,7 @@ from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.field import Field
 from jtc_sim.optics.propagation.focal import FocalField
 from jtc_sim.optics.propagation.grid import Grid, Pair, as_pair
-from jtc_sim.optics.propagation.pixel_integrals import Pixels, sampler_for
+from jtc_sim.optics.propagation.pixel_integrals import Pixels, irradiance
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import AnyCase
@@ -166,9 +166,11 @@ class SquareLawDetector(Sensor):
                 values, dwell = values + its_dwell * self._binned(field)[0], dwell + its_dwell
             return Image(backend.array(values), dwell, grid, wavelength, backend)
         grid = self.grid(first.focus.order, first.grid.shape)
-        sampler = sampler_for(first.focus, Pixels(grid, self.aperture, self.beam_block))
+        focus, pixels = first.focus, Pixels(grid, self.aperture, self.beam_block)
         waiting, first = chain(iter([(first, dwell)]), waiting), None  # a field can be large
-        values, dwell = sampler.irradiance(((f.pupil, dwell) for f, dwell in waiting), threads)
+        values, dwell = irradiance(
+            focus, pixels, ((f.pupil, dwell) for f, dwell in waiting), threads
+        )
         return Image(values, dwell, grid, wavelength, backend)
 
     def detect(
@@ -178,6 +180,7 @@ class SquareLawDetector(Sensor):
         *,
         seconds: float | None = None,
         where: Tensor | None = None,
+        attenuation: float = 1.0,
     ) -> Tensor:
         """One frame, in digital numbers.
 
@@ -194,6 +197,8 @@ class SquareLawDetector(Sensor):
             whatever filter it needs.
         where
             The flat indices, in the upright frame, of the only pixels that are wanted.
+        attenuation
+            The factor by which a filter dims the light, for a given exposure.
 
         Examples
         --------
@@ -207,7 +212,7 @@ class SquareLawDetector(Sensor):
             level = np.quantile(image.backend.host(image.values), 1 - self.saturated_fraction)
             seconds = self.time_to_saturate(float(level), image)
         frame = self.read_out(
-            image, seconds or float(self.exposure), np.random.default_rng(rng), where
+            image, seconds or float(self.exposure), np.random.default_rng(rng), where, attenuation
         )
         return frame if where is not None else self.as_read(frame, image.backend)
 

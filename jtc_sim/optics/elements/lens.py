@@ -58,6 +58,10 @@ class FourierLens(Element):
     def implied(self) -> dict[str, Any]:
         return {"defocus": 0.0} if self.defocus == "auto" else {}
 
+    @property
+    def is_separable(self) -> bool:
+        return self.aperture is None and not any(waves for _, waves in self.aberrations)
+
     def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
         """The pupil P."""
         pupil: Array | float = 1.0

@@ -1,5 +1,6 @@
 """What an SLM's pixels do: from amplitudes to drive levels, and from those to transmission."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -258,6 +259,20 @@ class Modulator(Device):
 
     def transmission(self, pattern: Tensor, backend: Backend = DOUBLE) -> Tensor:
         """The complex amplitude transmission of each pixel, flatness apart."""
+        steps = 2 ** (self.drive_bits or 0) - 1
+        is_tabled = steps and not (self.crosstalk or self.can_show("signed"))
+        if is_tabled and math.prod(pattern.shape) > 4 * steps and not backend.is_complex(pattern):
+            levels = backend.xp.round(self.drive(pattern, backend) * steps)
+            return backend.looked_up(self._levels(backend), levels)
+        return self._transmitted(pattern, backend)
+
+    @prepared
+    def _levels(self, backend: Backend) -> Tensor:
+        """The transmission at each level of the drive."""
+        drives = np.linspace(0, 1, 2 ** (self.drive_bits or 0))[None]
+        return backend.array(self.driven()._transmitted(drives, DOUBLE)[0])
+
+    def _transmitted(self, pattern: Tensor, backend: Backend) -> Tensor:
         shown = self._modulated(pattern, backend)
         if self.contrast is None or self.is_pure_phase:
             return shown

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from math import floor, hypot, inf
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +14,7 @@ from pydantic import ValidationInfo
 from jtc_sim.optics.elements.catalogue import Device
 from jtc_sim.optics.elements.efficiency import EfficiencyCurve
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection
+from jtc_sim.optics.elements.shot_noise import LOUD, nearly, with_both_noises, with_shot_noise
 from jtc_sim.optics.elements.source import photon_energy
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
@@ -31,10 +33,20 @@ from jtc_sim.schema.streams import Streams
 
 UNLIMITED_EXPOSURE = 1e-3  # s; what `auto` gives a camera that cannot saturate
 _BRACKET_SATURATED = 3e-4  # longer exposures take more time, and gain nothing
-_NORMAL_ABOVE = 30.0  # electrons
 _Electrons = Annotated[Number, pydantic.Field(ge=0, le=1e12)]
 _Spread = Annotated[Fraction, pydantic.Field(le=0.5)]
 _NOISE = Imperfection()
+_FIXED = (
+    "specimen",
+    "prnu",
+    "row_prnu",
+    "column_prnu",
+    "prnu_correlation",
+    "dsnu",
+    "row_dsnu",
+    "column_dsnu",
+)
+_CACHED = 1 << 16  # pixels
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,10 @@ class Image:
     grid: Grid
     wavelength: float
     backend: Backend
+
+    @cached_property
+    def brightest(self) -> float:
+        return float(self.values.max())
 
 
 class Sensor(Device):
@@ -189,9 +205,17 @@ class Sensor(Device):
             return UNLIMITED_EXPOSURE
         return self.capacity / (rate + image.dwell * self.dark_current)
 
-    @prepared
     def fixed_patterns(self, shape: Shape, backend: Backend) -> list[Tensor | None]:
         """Each pixel's relative sensitivity, and its offset in electrons."""
+        return (
+            type(self)
+            .model_construct(**{key: getattr(self, key) for key in _FIXED})
+            ._fixed(shape, backend)
+        )
+
+    @prepared
+    def _fixed(self, shape: Shape, backend: Backend) -> list[Tensor | None]:
+        """Cameras that differ in nothing else share them."""
 
         def drawn(name: str, size: Shape) -> Any:
             spread, rng = getattr(self, name), Streams(self.specimen).rng(f"camera {name}")
@@ -222,26 +246,46 @@ class Sensor(Device):
         return shape[0], 1
 
     def read_out(
-        self, image: Image, seconds: float, rng: np.random.Generator, where: Tensor | None = None
+        self,
+        image: Image,
+        seconds: float,
+        rng: np.random.Generator,
+        where: Tensor | None = None,
+        attenuation: float = 1.0,
     ) -> Tensor:
         """The digital numbers of all pixels, or of those at the flat indices `where`."""
         backend, xp, shape = image.backend, image.backend.xp, image.grid.shape
-        electrons = self.electron_rate(image.grid, image.wavelength) * seconds
-        top = self.nonlinearity and (self.capacity or float(image.values.max()) * electrons)
+        electrons = self.electron_rate(image.grid, image.wavelength) * seconds / attenuation
+        top = self.nonlinearity and (self.capacity or image.brightest * electrons)
 
-        def read(light: Tensor, sensitivity: Tensor | None, offset: Tensor | None) -> Tensor:
+        dark = self.dark_current * seconds * image.dwell
+        own_noise = (self.read_noise**2 - self.row_noise**2) ** 0.5
+
+        def mean(light: Tensor, sensitivity: Tensor | None) -> Tensor:
             signal = light * electrons
             if sensitivity is not None:
                 signal *= sensitivity
-            if self.dark_current:
-                signal += self.dark_current * seconds * image.dwell
+            if dark:
+                signal += dark
+            return signal
+
+        def step_by_step(
+            light: Tensor, sensitivity: Tensor | None, offset: Tensor | None
+        ) -> Tensor:
+            signal = mean(light, sensitivity)
             if self.has_shot_noise:
-                signal = _with_shot_noise(signal, rng, backend)
+                signal = with_shot_noise(signal, rng, backend)
             if self.full_well is not None:
                 signal = xp.clip(signal, None, self.full_well)
             if top:
                 signal += _bend(self.nonlinearity) * signal * xp.clip(1 - signal / top, 0.0, None)
-            return self._converted(signal if offset is None else signal + offset, rng, backend)
+            if own_noise:
+                signal += own_noise * backend.normal(signal, rng)
+            return self._converted(signal, offset, backend)
+
+        def at(indices: Tensor) -> Tensor:
+            pixels = indices // shape[1], indices % shape[1]
+            return step_by_step(*(None if plane is None else plane[pixels] for plane in planes))
 
         sensitivity, offset = self.fixed_patterns(shape, backend)
         if self.row_noise:
@@ -249,24 +293,35 @@ class Sensor(Device):
             offset = xp.broadcast_to(stripes, shape) if offset is None else offset + stripes
         planes = image.values, sensitivity, offset
         if where is not None:
-            pixels = where // shape[1], where % shape[1]
-            return read(*(None if plane is None else plane[pixels] for plane in planes))
-        frame = backend.empty(shape)
-        for rows in backend.blocks(*shape):
-            frame[rows, :] = read(*(None if plane is None else plane[rows, :] for plane in planes))
+            return at(where)
+        frame, is_one_draw = (
+            backend.empty(shape),
+            self.has_shot_noise and own_noise >= LOUD and not top,
+        )
+        for rows in backend.blocks(*shape, _CACHED):
+            light, gains, offsets = (None if plane is None else plane[rows, :] for plane in planes)
+            if is_one_draw:
+                signal = with_both_noises(mean(light, gains), own_noise, rng, backend)
+                frame[rows, :] = self._converted(signal, offsets, backend)
+            else:
+                frame[rows, :] = step_by_step(light, gains, offsets)
+        if is_one_draw and self.full_well and electrons:  # a full well clips between the two noises
+            most = 1 + 7 * (self.prnu + self.row_prnu + self.column_prnu)
+            least = (nearly(self.full_well) - dark) / (electrons * most)
+            indices = backend.indices(image.values > min(least, 2 * image.brightest))
+            xp.reshape(frame, (-1,))[indices] = at(indices)
         return frame
 
-    def _converted(self, signal: Tensor, rng: np.random.Generator, backend: Backend) -> Tensor:
+    def _converted(self, signal: Tensor, offset: Tensor | None, backend: Backend) -> Tensor:
         """From electrons to digital numbers."""
-        if self.read_noise:
-            noise = backend.normal(signal, rng)
-            noise *= (self.read_noise**2 - self.row_noise**2) ** 0.5
-            signal += noise
+        if offset is not None:
+            signal += offset
         if self.electrons_per_dn != 1 or self.black_level:
-            signal /= self.electrons_per_dn
+            signal *= 1 / self.electrons_per_dn
             signal += self.black_level
-        xp = backend.xp
-        return signal if self.bits is None else xp.clip(xp.round(signal), 0.0, 2.0**self.bits - 1)
+        return (
+            signal if self.bits is None else backend.xp.round(signal).clip(0.0, 2.0**self.bits - 1)
+        )
 
     def scaling_fault(self, frame: Array) -> str | None:
         """What is wrong with a frame that a driver has scaled to 0 … 1."""
@@ -318,17 +373,3 @@ def _bend(wanted: float) -> float:
         return linearity_error(x, x + k * x * (1 - x))
 
     return float(brentq(lambda k: error(k) - error(0) - wanted, 0, 1))
-
-
-def _with_shot_noise(mean: Tensor, rng: np.random.Generator, backend: Backend) -> Tensor:
-    """Poisson counts. Large ones are a skew-corrected normal, which is several times faster."""
-    xp, draw = backend.xp, backend.normal(mean, rng)
-    counts = draw / 6  # mean + z·√mean + (z² − 1)/6
-    counts += xp.sqrt(mean)
-    counts *= draw
-    counts += mean
-    counts -= 1 / 6
-    counts = xp.round(counts)
-    faint = mean < _NORMAL_ABOVE
-    counts[faint] = backend.poisson(mean[faint], rng)
-    return counts

@@ -82,6 +82,10 @@ class SpatialLightModulator(Modulator):
             return self.flatness.waves(y, x, panel, wavelength)
         return random_waves(self.flatness, self.specimen, y, x, panel)
 
+    @property
+    def is_separable(self) -> bool:
+        return not self.flatness
+
     def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
         if not self.flatness:
             return 1.0

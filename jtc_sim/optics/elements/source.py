@@ -93,6 +93,10 @@ class Source(Element):
             return 2 * self.delivered_power / (np.pi * self.waist[0] * self.waist[1])
         return self.delivered_power / float(np.prod(panel.shape) * np.prod(panel.pitch))
 
+    @property
+    def is_separable(self) -> bool:
+        return self.iris is None
+
     def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
         """The amplitude, relative to that at the beam's centre."""
         profile: Array | float = 1.0

@@ -1,5 +1,6 @@
 """Where the arithmetic runs. Elements use only the array API, so one code serves both."""
 
+import functools
 import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 import scipy.fft
+import scipy.special
 
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.errors import MachineError, import_extra
@@ -15,7 +17,16 @@ from jtc_sim.schema.quantities import Whole
 
 Tensor = Any  # an array of the back end in use
 _BLOCK_SAMPLES = 1 << 18  # smaller blocks lose more to threads handing over than they gain in cache
+_TAIL = 32  # of 2¹⁶ quantiles, which is beyond 3.3σ
 _Threads = Annotated[Whole, pydantic.Field(ge=1, le=256)]
+
+
+@functools.cache
+def _quantiles() -> Array:
+    """2¹⁶ equally likely normal values, with both tails first."""
+    return np.asarray(
+        np.roll(scipy.special.ndtri((np.arange(2**16) + 0.5) / 2**16), _TAIL), np.float32
+    )
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,15 @@ class Backend:
     @property
     def device(self) -> str:
         return "cpu"
+
+    @property
+    def is_gpu(self) -> bool:
+        """Then few large steps are faster than many small ones."""
+        return self.device == "cuda"
+
+    @property
+    def host_type(self) -> type[np.floating[Any]]:
+        return np.float64 if self.double else np.float32
 
     def in_double(self) -> "Backend":
         return replace(self, double=True)
@@ -52,9 +72,9 @@ class Backend:
     def empty(self, shape: Shape, is_complex: bool = False) -> Tensor:
         return self.xp.empty(shape, dtype=self.dtype(is_complex), device=self.device)
 
-    def blocks(self, lines: int, length: int) -> list[slice]:
+    def blocks(self, lines: int, length: int, samples: int = _BLOCK_SAMPLES) -> list[slice]:
         """Runs of lines that fit in cache, so that several steps cost one trip to memory."""
-        step = lines if self.device == "cuda" else max(_BLOCK_SAMPLES // length // 8, 1) * 8
+        step = lines if self.is_gpu else max(samples // length // 8, 1) * 8
         return [slice(start, min(start + step, lines)) for start in range(0, lines, step)]
 
     def is_complex(self, tensor: Tensor) -> bool:
@@ -67,12 +87,25 @@ class Backend:
         return getattr(scipy.fft, kind)(tensor, length, axis, overwrite_x=overwrite)
 
     def normal(self, like: Tensor, rng: np.random.Generator) -> Tensor:
-        """By Box and Muller's method, which vectorises and so beats `standard_normal`."""
-        radius, angle = rng.random((2, (like.size + 1) // 2), np.float32)
-        radius = np.sqrt(-2 * np.log(1 - radius))
-        angle *= 2 * np.pi
-        draws = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], dtype=like.dtype)
-        return draws[: like.size].reshape(like.shape)
+        """From a table of quantiles, which is eight times as fast as `standard_normal`."""
+        picks = rng.bit_generator.random_raw(-(-like.size // 4)).view(np.uint16)[: like.size]
+        draws = _quantiles().take(picks, mode="wrap")
+        far = np.flatnonzero(picks < 2 * _TAIL)  # where the table's steps would show
+        sizes = scipy.special.ndtri((1 - rng.random(len(far))) * (_TAIL / 2**16))
+        draws[far] = np.copysign(sizes, draws[far])
+        return draws.astype(like.dtype, copy=False).reshape(like.shape)
+
+    def as_pairs(self, tensor: Tensor) -> Tensor:
+        """A complex array's own memory, with real and imaginary parts in turn along each row."""
+        return tensor.view(self.dtype())
+
+    def looked_up(self, table: Tensor, levels: Tensor) -> Tensor:
+        """`levels` are whole, though they are floats."""
+        return table.take(levels.astype(np.intp), mode="clip")
+
+    def indices(self, mask: Tensor) -> Tensor:
+        """The flat ones, where it is true."""
+        return self.xp.nonzero(self.xp.reshape(mask, (-1,)))[0]
 
     def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
         return np.asarray(rng.poisson(mean), mean.dtype)
@@ -102,6 +135,9 @@ class TorchBackend(Backend):
         self, kind: str, tensor: Tensor, length: int, axis: int, *, overwrite: bool = False
     ) -> Tensor:
         return getattr(self.xp.fft, kind)(tensor, n=length, dim=axis)
+
+    def looked_up(self, table: Tensor, levels: Tensor) -> Tensor:
+        return table[levels.long().clip(0, len(table) - 1)]
 
     def _generator(self, rng: np.random.Generator) -> Any:
         return self.xp.Generator(self.device).manual_seed(int(rng.integers(2**63)))

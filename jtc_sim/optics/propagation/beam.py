@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
-from jtc_sim.optics.propagation.grid import IDENTITY, Grid, Matrix, Pair, as_pair, mapped
+from jtc_sim.optics.propagation.grid import IDENTITY, Grid, Matrix, Pair, as_pair, mapped, middle
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.cache import prepared
 
 
 class Screen(Protocol):
     """An element that multiplies the field in the panel's plane."""
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether it is a function of y times one of x."""
 
     def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float: ...
 
@@ -51,6 +55,12 @@ class Beam:
         return replace(self.panel, shape=self.lit_shape)
 
     @property
+    def box_corner(self) -> Shape:
+        """In the lit part of the panel."""
+        rows, cols = middle(self.lit_shape, self.box)
+        return int(rows.start), int(cols.start)
+
+    @property
     def pixel_area(self) -> float:
         return prod(self.panel.pitch) * (self.fill_factor or 1.0)
 
@@ -68,12 +78,28 @@ class Beam:
         cycles = self.dispersion[0] * down + self.dispersion[1] * across
         return np.asarray(np.exp(-2 * (np.pi * cycles) ** 2))
 
+    def _screens_at(self, y: Array, x: Array) -> Any:
+        return prod(each.screen(y, x, self.panel, self.wavelength) for each in self.screens)
+
+    @prepared
+    def is_real(self) -> bool:
+        return not np.iscomplexobj(self._screens_at(np.zeros((1, 1)), np.zeros((1, 1))))
+
     @prepared
     def screened(self) -> Tensor | None:
         """The screens' product on `lit`, if it is not 1."""
-        y, x = self.lit.positions()
-        total = prod(each.screen(y, x, self.panel, self.wavelength) for each in self.screens)
+        total = self._screens_at(*self.lit.positions())
         return None if np.isscalar(total) else self.backend.array(total)
+
+    def profiles(self) -> tuple[Array, Array] | None:
+        """A column and a row whose product is the screens' on `lit`, if there are any."""
+        if not all(each.is_separable for each in self.screens):
+            return None
+        y, x = self.lit.positions()
+        down = np.ravel(self._screens_at(y, np.zeros((1, 1))) * np.ones_like(y))
+        brightest = int(np.abs(down).argmax())
+        across = np.ravel(self._screens_at(y[brightest : brightest + 1], x) * np.ones_like(x))
+        return (down / down[brightest], across) if abs(down[brightest]) > 1e-30 else None
 
 
 @dataclass(frozen=True)

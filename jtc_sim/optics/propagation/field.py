@@ -66,10 +66,16 @@ class PanelField(Field):
         beam = replace(self.beam, screens=(*self.beam.screens, screen))
         return PanelField(beam, self.pattern, self.transmit)
 
+    @property
+    def is_real(self) -> bool:
+        backend = self.beam.backend
+        sample = self.transmit(backend.array(self.pattern[:1, :1]))
+        return not backend.is_complex(sample) and (not self.beam.screens or self.beam.is_real())
+
     def lit_columns(self) -> list[slice]:
         """Runs of columns, outside which there is no light."""
         width = self.beam.lit_shape[1]
-        if self.beam.dark or self.beam.blurs:
+        if self.beam.dark or self.beam.blurs or self.beam.backend.is_gpu:
             return [slice(0, width)]
         strips = np.logical_or.reduceat(self.pattern.any(axis=0), np.arange(0, width, _STRIP))
         edges = [
@@ -79,7 +85,7 @@ class PanelField(Field):
             slice(start, min(start + _WIDEST_RUN, end, width))
             for first, end in zip(edges[::2], edges[1::2], strict=True)
             for start in range(first, min(end, width), _WIDEST_RUN)
-        ]
+        ] or [slice(0, 1)]
 
     def relative(self, columns: slice = slice(None)) -> Tensor:
         """On the lit part of the panel, or one of its runs, over the amplitude on the axis."""
@@ -91,6 +97,11 @@ class PanelField(Field):
             field[middle(shape, beam.box)] = box
         screened = beam.screened() if beam.screens else None
         return field if screened is None else field * screened[:, columns]
+
+    def without_leak(self) -> "PanelField":
+        """What the pattern adds to the dark panel's field. It is lit only in the pattern's box."""
+        dark, transmit = self.beam.dark, self.transmit
+        return PanelField(replace(self.beam, dark=0.0), self.pattern, lambda t: transmit(t) - dark)
 
     def _sample(self) -> Array:
         lit = self.beam.backend.host(self.relative()) * self.beam.irradiance**0.5

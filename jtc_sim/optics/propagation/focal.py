@@ -6,7 +6,7 @@ from jtc_sim.optics.propagation.beam import Focus
 from jtc_sim.optics.propagation.field import Field, PanelField
 from jtc_sim.optics.propagation.fourier import FourierSum, Indices
 from jtc_sim.optics.propagation.grid import Grid, as_pair
-from jtc_sim.optics.propagation.pixel_integrals import Pixels, sampler_for
+from jtc_sim.optics.propagation.pixel_integrals import Pixels, irradiance
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.cache import prepared
 
@@ -42,8 +42,8 @@ class FocalField(Field):
     @property
     def irradiance(self) -> Array:
         if any((beam := self.focus.beam).dispersion):  # `values` is then one wavelength's
-            sampler = sampler_for(self.focus, Pixels(self.grid, 0.0))
-            return beam.backend.host(sampler.irradiance([(self.pupil, 1.0)])[0])
+            points = Pixels(self.grid, 0.0)
+            return beam.backend.host(irradiance(self.focus, points, [(self.pupil, 1.0)])[0])
         size = np.abs(self._sum())
         size *= self.focus.envelope(*self.grid.positions()) * self.focus.gain**0.5
         return np.asarray(size * size)

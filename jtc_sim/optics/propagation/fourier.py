@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import next_fast_len
 
-from jtc_sim.optics.propagation.backend import Backend, Tensor
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid, mapped
 from jtc_sim.schema.arrays import Array, Shape
+
+_CACHED = 1 << 16  # samples
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,12 @@ class Indices:
         return self.along(0)[:, None], self.along(1)[None, :]
 
 
-def _turns(cycles: Array) -> Array:
-    return np.asarray(np.exp(-2j * np.pi * (cycles % 1.0)))
+def _turns(cycles: Array, backend: Backend = DOUBLE) -> Array:
+    """exp(−2πi·cycles). Whole turns go first, so that single precision loses nothing."""
+    angles = ((np.rint(cycles) - cycles) * (2 * np.pi)).astype(backend.host_type, copy=False)
+    turns = np.empty(angles.shape, np.result_type(angles, np.complex64))
+    turns.real, turns.imag = np.cos(angles), np.sin(angles)
+    return turns
 
 
 def _is_whole(value: float) -> bool:
@@ -47,7 +53,7 @@ def _wrapped_lags(inputs: int, outputs: int) -> Array:
     return np.where(lags < outputs, lags, lags - len(lags))
 
 
-class _AxisSum:
+class AxisSum:
     """Σₙ x[n]·exp(−2πi·n·(step·j + offset)) along one axis: an FFT if one fits, else a chirp-z."""
 
     def __init__(
@@ -103,15 +109,15 @@ class _TurnedSum:
         form = matrix * [1, -1]
         self._backend, self._shape = backend, outputs.shape
 
-        def chirp(rows: Array, cols: Array) -> Array:
-            return np.asarray(
-                form[0, 0] * rows**2 / 2 + form[0, 1] * rows * cols + form[1, 1] * cols**2 / 2
-            )
+        def chirp(rows: Array, cols: Array, sign: int = 1, tilt: Array = 0 * offset) -> Tensor:
+            down, across = (n * (form[i, i] * n / 2 + tilt[i]) for i, n in enumerate((rows, cols)))
+            turns = backend.empty((len(rows), cols.size), is_complex=True)
+            for block in backend.blocks(len(rows), cols.size, _CACHED):
+                cycles = form[0, 1] * rows[block] * cols + down[block] + across
+                turns[block, :] = backend.array(_turns(sign * cycles, backend))
+            return turns
 
-        rows, cols = inputs.mesh()
-        self._before = backend.array(
-            _turns(chirp(rows, cols) + rows * offset[0] + cols * offset[1])
-        )
+        self._before = chirp(*inputs.mesh(), tilt=offset)
         reversed_outputs = Indices((outputs.first[0], -outputs.last[1]), outputs.shape)
         down, across = (
             _wrapped_lags(inputs.shape[axis], outputs.shape[axis])
@@ -119,21 +125,24 @@ class _TurnedSum:
             for axis in (0, 1)
         )
         self._lengths = len(down), len(across)
-        self._kernel = self._forward(backend.array(_turns(-chirp(down[:, None], across[None, :]))))
-        self._after = backend.array(_turns(chirp(*reversed_outputs.mesh())))
-
-    def _forward(self, values: Tensor) -> Tensor:
+        self._kernel = chirp(down[:, None], across[None, :], -1)
         for axis in (0, 1):
-            values = self._backend.fft("fft", values, self._lengths[axis], axis, overwrite=True)
-        return values
+            self._kernel = backend.fft(
+                "fft", self._kernel, self._lengths[axis], axis, overwrite=True
+            )
+        self._after = chirp(*reversed_outputs.mesh())
 
     def __call__(self, values: Tensor) -> Tensor:
-        backend = self._backend
-        work = self._forward(values * self._before)
-        work *= self._kernel
-        work = backend.fft("ifft", work, self._lengths[1], 1, overwrite=True)[:, : self._shape[1]]
-        work = backend.fft("ifft", work, self._lengths[0], 0, overwrite=True)[: self._shape[0], :]
-        return backend.xp.flip(work * self._after, axis=1)
+        backend, (height, width), (rows, cols) = self._backend, self._lengths, self._shape
+        halfway = backend.fft("fft", values * self._before, height, 0, overwrite=True)
+        work = backend.empty((height, cols), is_complex=True)
+        for block in backend.blocks(height, width, _CACHED):
+            lines = backend.fft("fft", halfway[block, :], width, 1)
+            lines *= self._kernel[block, :]
+            work[block, :] = backend.fft("ifft", lines, width, 1, overwrite=True)[:, :cols]
+        work = backend.fft("ifft", work, height, 0, overwrite=True)[:rows, :]
+        work *= self._after
+        return backend.xp.flip(work, axis=1)
 
 
 class _SkewedSum:
@@ -177,7 +186,7 @@ class FourierSum:
                 (0, 1), key=lambda axis: outputs.shape[axis] / inputs.shape[axis]
             )
             self._stages = [
-                _AxisSum(
+                AxisSum(
                     inputs.along(axis),
                     outputs.along(axis),
                     matrix[axis, axis],

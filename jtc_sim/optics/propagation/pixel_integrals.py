@@ -4,23 +4,22 @@ Each slice needs only |FFT|² on a work grid. The step from there to the camera 
 that share a read-out share it.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
+from math import inf
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from jtc_sim.optics.propagation.backend import Tensor
 from jtc_sim.optics.propagation.beam import Focus
-from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.fourier import FourierSum, Indices
-from jtc_sim.optics.propagation.grid import Grid, Pair, mapped
-from jtc_sim.optics.propagation.power import Light, PowerGrid
-from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.optics.propagation.fourier import Indices
+from jtc_sim.optics.propagation.grid import Grid, Pair
+from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums
+from jtc_sim.optics.propagation.routes import Task, fastest_route, has_slopes
+from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.cache import prepared
-
-_COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
+from jtc_sim.schema.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -46,43 +45,41 @@ def is_plain_dft(focus: Focus, grid: Grid, aperture: float) -> bool:
     )
 
 
-def autocorrelation_grid(lit: Shape) -> Shape:
-    return next_fast_len(2 * lit[0] - 1, real=True), next_fast_len(2 * lit[1] - 1, real=True)
+def _response(focus: Focus, pixels: Pixels, nudge: Pair = (0.0, 0.0)) -> Array:
+    """W/m² for each unit of |Σ|², `nudge` pixels from each pixel's centre."""
+    envelope = focus.envelope(*pixels.grid.positions(nudge))
+    return np.asarray(envelope**2 * (focus.gain * pixels.unblocked()))
 
 
-class _Sampler(ABC):
-    def __init__(self, focus: Focus, pixels: Pixels, work: Shape) -> None:
-        self._focus, self._pixels, self._work = focus, pixels, work
-        self._backend = focus.beam.backend
-        self._power = PowerGrid(work, self._backend)
-
-    def _response(self, nudge: Pair = (0.0, 0.0)) -> Array:
-        """W/m² for each unit of |Σ|², `nudge` pixels from each pixel's centre."""
-        envelope = self._focus.envelope(*self._pixels.grid.positions(nudge))
-        return np.asarray(self._focus.gain * self._pixels.unblocked() * envelope**2)
-
-    @abstractmethod
-    def _on_camera(self, power: Tensor, dwell: float) -> Tensor: ...
-
-    def irradiance(self, lights: Iterable[Light], threads: int = 1) -> tuple[Tensor, float]:
-        """Σ dwell·irradiance, as the mean on each camera pixel in W/m², and Σ dwell."""
-        power, dwell = self._power.total(lights, threads)
-        return self._on_camera(power, dwell), dwell
+def _responses(focus: Focus, pixels: Pixels) -> list[Array]:
+    """What multiplies the fringes' mean over a pixel; and any slopes, for their first moments."""
+    centre = _response(focus, pixels)
+    if not has_slopes(focus, pixels.grid, pixels.aperture):
+        return [centre]
+    node = pixels.aperture / np.sqrt(12)  # of two-point Gauss quadrature
+    mean, slopes = centre, []
+    for down, across in ((node, 0.0), (0.0, node)):
+        ahead, behind = (_response(focus, pixels, (by * down, by * across)) for by in (1, -1))
+        mean = mean + (ahead + behind) / 2 - centre
+        slopes.append((ahead - behind) / (2 * node))
+    return [mean, *slopes]
 
 
-class PointSampler(_Sampler):
+class PointSampler:
     """The ideal camera: one diffraction order at points, which is the FFT itself."""
 
-    def __init__(self, focus: Focus, pixels: Pixels) -> None:
-        super().__init__(focus, pixels, pixels.grid.shape)
-        self._gain = self._backend.array(self._response())
+    def __init__(self, focus: Focus, pixels: Pixels, is_real: bool) -> None:
+        self._backend = focus.beam.backend
+        self.power = PowerGrid(pixels.grid.shape, self._backend, is_real)
+        self.total = self.power.total
+        self._gain = self._backend.array(_response(focus, pixels))
 
-    def _on_camera(self, power: Tensor, dwell: float) -> Tensor:
-        (rows, cols), xp = self._work, self._backend.xp
-        top, left, centred = rows // 2, cols // 2, self._backend.empty(self._work)
+    def on_camera(self, sums: Sums) -> Tensor:
+        (rows, cols), xp, power = self.power.shape, self._backend.xp, sums.power
+        top, left, centred = rows // 2, cols // 2, self._backend.empty((rows, cols))
         centred[top:, left:] = power[: rows - top, : cols - left]
         centred[top:, :left] = power[: rows - top, cols - left :]
-        if self._power.is_half(power):  # P(−ν) = P(ν)
+        if self.power.is_real:  # P(−ν) = P(ν)
             mirrored = xp.flip(power[1 : top + 1, :], axis=(0, 1))
             centred[:top, : left + 1] = mirrored[:, cols - left - 1 :]
             centred[:top, left + 1 :] = mirrored[:, : cols - left - 1]
@@ -92,99 +89,60 @@ class PointSampler(_Sampler):
         return centred
 
 
-class PixelSampler(_Sampler):
+class PixelSampler:
     """Any pitch, shift and rotation, with each pixel's integral in closed form.
 
-    |Σ…|² is the transform of the field's autocorrelation R(k), so averaging over a pixel
-    multiplies R by a sinc, and over wavelengths by a visibility.
-    R(−k) = R*(k), so half the lags suffice.
-
-    A leaking panel's own light is the same in every frame, and is worked out once. What a
-    pattern adds to R reaches only half as far, so it needs a much smaller grid.
+    A real field's irradiance is the same at u and −u, so a centred camera needs half of its rows.
     """
 
-    def __init__(self, focus: Focus, pixels: Pixels, *, reuse_leak: bool = True) -> None:
-        beam = focus.beam
-        (height, width), (down, across) = beam.lit_shape, beam.box
-        reuse_leak = reuse_leak and down * across < height * width / 3
-        rows, cols = (
-            ((height + down) // 2 + 1, (width + across) // 2 + 1) if reuse_leak else (height, width)
-        )
-        self._lags = rows, cols = min(rows, height), min(cols, width)
-        super().__init__(focus, pixels, autocorrelation_grid(self._lags))
-        self._leak = None
-        if reuse_leak:
-            dark = [(PanelField(beam, np.full(beam.box, beam.dark)), 1.0)]
-            whole = PixelSampler(focus, pixels, reuse_leak=False)
-            self._leak = self._power.total(dark)[0], whole.irradiance(dark)[0]
-        lags = Indices((1 - rows, 0), (2 * rows - 1, cols))
-        matrix, offset = focus.frequencies(pixels.grid)
-        self._sum = FourierSum(lags, Indices.of(pixels.grid), matrix, offset, self._backend)
-        self._terms = [
-            (self._backend.array(a), self._backend.array(b))
-            for a, b in self._pixel_terms(lags, matrix)
+    def __init__(self, focus: Focus, pixels: Pixels, is_real: bool) -> None:
+        beam, grid = focus.beam, pixels.grid
+        self._backend, self._shape, (rows, cols) = beam.backend, grid.shape, grid.shape
+        self._responses = [
+            beam.backend.xp.broadcast_to(beam.backend.array(each), grid.shape)
+            for each in _responses(focus, pixels)
         ]
+        self._is_halved = is_real and not any(grid.centre) and len(self._responses) == 1
+        half = Indices((0, -(cols // 2)), (rows // 2 + 1, cols // 2 * 2 + 1))
+        outputs = half if self._is_halved else Indices.of(grid)
+        self._route = fastest_route(Task(focus, grid, pixels.aperture, outputs, is_real))
+        self.total = self._route.total
 
-    def _pixel_terms(self, lags: Indices, matrix: Array) -> list[tuple[Array, Array]]:
-        """Weights for R, each with the response that multiplies its transform."""
-        down, across = lags.mesh()
-        cycles = mapped(matrix.T, down, across)  # per camera pixel, on its axes
-        width = self._pixels.aperture
-        means = [np.sinc(width * axis) for axis in cycles]
-        doubled = (
-            np.where(across > 0, 2.0, 1.0)
-            / self._work[1]
-            * self._focus.beam.visibility(down, across)
-        )
-        flat = doubled * means[1] * means[0], self._response()
-        if width and self._focus.beam.fill_factor and np.abs(matrix).max() > 1 / _COARSE_ORDER:
-            return self._with_slopes(flat, doubled, cycles, means)
-        return [flat]
-
-    def _with_slopes(
-        self,
-        flat: tuple[Array, Array],
-        doubled: Array,
-        cycles: tuple[Array, Array],
-        means: list[Array],
-    ) -> list[tuple[Array, Array]]:
-        """Add the envelope's slope times the fringes' first moment over a pixel, for each axis."""
-        from scipy.special import spherical_jn
-
-        width = self._pixels.aperture
-        node = width / np.sqrt(12)  # of two-point Gauss quadrature
-        weights, mean_response = flat
-        terms = []
-        for axis, nudge in enumerate(((node, 0.0), (0.0, node))):
-            ahead, behind = self._response(nudge), self._response((-nudge[0], -nudge[1]))
-            mean_response = mean_response + (ahead + behind) / 2 - flat[1]
-            angle = np.pi * width * cycles[axis]
-            moment = -0.5j * width * np.sign(angle) * spherical_jn(1, np.abs(angle))
-            terms.append((doubled * moment * means[1 - axis], (ahead - behind) / (2 * node)))
-        return [(weights, mean_response), *terms]
-
-    def _on_camera(self, power: Tensor, dwell: float) -> Tensor:
-        backend, xp = self._backend, self._backend.xp
-        (rows, cols), work = self._lags, self._work
-        if self._leak is not None:
-            power = self._power.added(power, -dwell * self._leak[0])
-        halfway = xp.conj(backend.fft("rfft", power, work[1], 1)[:, :cols])
-        lagged = backend.fft(
-            "irfft" if self._power.is_half(power) else "ifft", halfway, work[0], 0, overwrite=True
-        )
-        autocorrelation = xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]])
-        first, *others = (
-            xp.real(self._sum(autocorrelation * weights)) * response
-            for weights, response in self._terms
-        )
-        if self._leak is not None:
-            first += dwell * self._leak[1]
-        return xp.clip(sum(others, first), 0.0, None)  # rounding can take a null below zero
+    def on_camera(self, sums: Sums) -> Tensor:
+        xp, (height, width), image = self._backend.xp, self._shape, self._backend.empty(self._shape)
+        for rows, terms in self._route.terms(sums):  # rounding can take a null below zero
+            if not self._is_halved:
+                first, *others = (
+                    t * r[rows, :] for t, r in zip(terms, self._responses, strict=True)
+                )
+                image[rows, :] = xp.clip(sum(others, first), 0.0, inf)
+                continue
+            half, middle = xp.clip(terms[0], 0.0, inf), height // 2
+            below = slice(middle + rows.start, min(middle + rows.stop, height))
+            above = slice(middle - rows.stop + 1, min(middle - rows.start + 1, middle))
+            for side, means in ((below, half), (above, xp.flip(half, axis=(0, 1)))):
+                image[side, :] = (
+                    means[: side.stop - side.start, :width] * self._responses[0][side, :]
+                )
+        return image
 
 
 @prepared
-def sampler_for(focus: Focus, pixels: Pixels) -> PointSampler | PixelSampler:
+def _sampler(focus: Focus, pixels: Pixels, is_real: bool) -> PointSampler | PixelSampler:
     """The fastest exact route."""
     fits = np.less_equal(focus.beam.lit_shape, pixels.grid.shape).all()
     is_fft = fits and is_plain_dft(focus, pixels.grid, pixels.aperture)
-    return (PointSampler if is_fft else PixelSampler)(focus, pixels)
+    return (PointSampler if is_fft else PixelSampler)(focus, pixels, is_real)
+
+
+@one_blas_thread
+def irradiance(
+    focus: Focus, pixels: Pixels, lights: Iterable[Light], threads: int = 1
+) -> tuple[Tensor, float]:
+    """Σ dwell·irradiance, as the mean on each camera pixel in W/m², and Σ dwell."""
+    total, total_dwell = None, 0.0
+    for is_real, alike in groupby(lights, lambda light: light[0].is_real):
+        sampler = _sampler(focus, pixels, is_real)
+        image = sampler.on_camera(sums := sampler.total(alike, threads))
+        total, total_dwell = image if total is None else total + image, total_dwell + sums.dwell
+    return total, total_dwell

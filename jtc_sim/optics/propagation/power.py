@@ -2,85 +2,123 @@
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.schema.arrays import Shape
+from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
+
+_CACHED = 1 << 16  # samples
 
 Light = tuple[PanelField, float]
 """A field, and for how many exposure times it shines."""
 
 
+class Sums(NamedTuple):
+    """Σ dwell·|FFT|², Σ dwell, and if it is kept, Σ dwell·FFT."""
+
+    power: Tensor
+    dwell: float
+    field: Tensor = None
+
+
 class _Halfway(NamedTuple):
-    """A field transformed down its columns, as runs of columns that have `rows` rows."""
+    """A field transformed down its columns, as runs of columns."""
 
     runs: list[tuple[slice, Tensor]]
-    rows: int
     dwell: float
 
 
 class PowerGrid:
-    """Fields are padded with zeros to `shape`."""
+    """Fields are padded with zeros to `shape`. Only some `rows` of frequency may be wanted.
 
-    def __init__(self, shape: Shape, backend: Backend) -> None:
-        self.shape, self._backend = shape, backend
+    If the fields are real, "all rows" are those of frequency ≥ 0.
+    With a `dark` panel's field, only what a pattern adds to that is transformed down the columns.
+    """
+
+    def __init__(
+        self,
+        shape: Shape,
+        backend: Backend,
+        is_real: bool,
+        rows: Array | None = None,
+        dark: PanelField | None = None,
+        *,
+        keeps_field: bool = False,
+    ) -> None:
+        self.shape, self.is_real, self._backend, self._dark = shape, is_real, backend, None
+        self._keeps_field = keeps_field
+        self._rows = None if rows is None else backend.xp.asarray(rows, device=backend.device)
+        if dark is not None:  # rolled, so that the pattern's first row is the transform's
+            field, top = dark.relative(), dark.beam.box_corner[0]
+            rolled = backend.zeros((shape[0], field.shape[1]), backend.is_complex(field))
+            rolled[: field.shape[0] - top, :] = field[top:, :]
+            rolled[shape[0] - top :, :] = field[:top, :]
+            self._dark = self._down(rolled)
+
+    def _down(self, field: Tensor) -> Tensor:
+        backend, length = self._backend, self.shape[0]
+        if not self.is_real:
+            spectrum = backend.fft("fft", field, length, 0)
+            return spectrum if self._rows is None else spectrum[self._rows, :]
+        spectrum, xp = backend.fft("rfft", field, length, 0), backend.xp
+        if self._rows is None:
+            return spectrum
+        is_negative = self._rows > length // 2
+        picked = spectrum[xp.where(is_negative, length - self._rows, self._rows), :]
+        picked[is_negative] = xp.conj(picked[is_negative])
+        return picked
 
     def _down_columns(self, light: Light) -> _Halfway:
         """The first half of the FFT. Columns that are all dark need none."""
-        (panel, dwell), backend, runs = light, self._backend, []
-        for run in panel.lit_columns() or [slice(0, 1)]:
-            field = panel.relative(run) if dwell == 1 else panel.relative(run) * dwell**0.5
-            kind = "fft" if backend.is_complex(field) else "rfft"
-            runs.append((run, backend.fft(kind, field, self.shape[0], 0)))
-        return _Halfway(runs, int(runs[0][1].shape[0]), dwell)
+        panel, dwell = light
+        left = 0 if self._dark is None else panel.beam.box_corner[1]
+        panel = panel if self._dark is None else panel.without_leak()
+        runs = [
+            (slice(run.start + left, run.stop + left), self._down(panel.relative(run)))
+            for run in panel.lit_columns()
+        ]
+        return _Halfway(runs, dwell)
 
-    def _add_rows(self, total: Tensor, group: list[_Halfway], rows: slice) -> None:
+    def _add_rows(self, sums: Sums, group: list[_Halfway], is_new: bool, rows: slice) -> None:
         """The second half, squared and added while it is still in cache."""
-        backend, length = self._backend, self.shape[1]
+        backend, length, dark = self._backend, self.shape[1], self._dark
         block = backend.empty((rows.stop - rows.start, length), is_complex=True)
-        for halfway in group:
-            block[...] = 0
+        for number, halfway in enumerate(group):
+            block[:, 0 if dark is None else dark.shape[1] :] = 0
+            if dark is not None:
+                block[:, : dark.shape[1]] = dark[rows, :]
             for columns, part in halfway.runs:
-                block[:, columns] = part[rows, :]
-            size = backend.xp.abs(backend.fft("fft", block, length, 1, overwrite=True))
+                if dark is None:
+                    block[:, columns] = part[rows, :]
+                else:
+                    block[:, columns] += part[rows, :]
+            spectrum = backend.fft("fft", block, length, 1, overwrite=True)
+            size = backend.xp.abs(spectrum)
             size *= size
-            total[rows, :] += size
+            for total, term in ((sums.power, size), (sums.field, spectrum))[
+                : 1 + self._keeps_field
+            ]:
+                if halfway.dwell != 1:
+                    term *= halfway.dwell
+                if is_new and not number:
+                    total[rows, :] = term
+                else:
+                    total[rows, :] += term
 
-    def total(self, lights: Iterable[Light], threads: int = 1) -> tuple[Tensor, float]:
-        """Σ dwell·|FFT|² and Σ dwell. For real fields it has only the rows of frequency ≥ 0.
-
-        Intensities add, never fields. Each row is summed in one order, whatever the threads.
-        """
-        totals: dict[int, Tensor] = {}
-        waiting, total_dwell, size = iter(lights), 0.0, max(threads, 4)
-        while batch := list(ordered_map(self._down_columns, islice(waiting, size), threads)):
-            total_dwell += sum(halfway.dwell for halfway in batch)
-            for rows, group in groupby(batch, lambda halfway: halfway.rows):
-                if rows not in totals:
-                    totals[rows] = self._backend.zeros((rows, self.shape[1]))
-                add = partial(self._add_rows, totals[rows], list(group))
-                list(ordered_map(add, self._backend.blocks(rows, self.shape[1]), threads))
-            del batch, add  # or the next batch would be held beside this one
-        first, *others = totals.values()
-        return self.added(first, others[0]) if others else first, total_dwell
-
-    def added(self, first: Tensor, second: Tensor) -> Tensor:
-        return (
-            first + second
-            if first.shape == second.shape
-            else self.unfolded(first) + self.unfolded(second)
+    def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
+        """Intensities add, never fields. Each row is summed in one order, whatever the threads."""
+        rows = self.shape[0] // 2 + 1 if self.is_real else self.shape[0]
+        shape = rows if self._rows is None else self._rows.shape[0], self.shape[1]
+        backend, blocks = self._backend, self._backend.blocks(*shape, _CACHED)
+        total = Sums(
+            backend.empty(shape), 0.0, backend.empty(shape, True) if self._keeps_field else None
         )
-
-    def is_half(self, power: Tensor) -> bool:
-        return bool(power.shape[0] < self.shape[0])
-
-    def unfolded(self, power: Tensor) -> Tensor:
-        """All rows, in the FFT's order, from P(−ν) = P(ν)."""
-        if not self.is_half(power):
-            return power
-        xp = self._backend.xp
-        mirrored = xp.flip(power[1 : (self.shape[0] + 1) // 2, :], axis=(0, 1))
-        return xp.concat([power, xp.roll(mirrored, 1, axis=1)])
+        waiting, total_dwell, size, is_new = iter(lights), 0.0, max(threads, 4), True
+        while batch := list(ordered_map(self._down_columns, islice(waiting, size), threads)):
+            list(ordered_map(partial(self._add_rows, total, batch, is_new), blocks, threads))
+            total_dwell, is_new = total_dwell + sum(halfway.dwell for halfway in batch), False
+            del batch  # or the next batch would be held beside this one
+        return total._replace(dwell=total_dwell)

@@ -71,12 +71,8 @@ class SimulatedRig:
         def measure(exposure: Exposure, image: Image) -> tuple[Array, float, Image]:
             if (len(held) + 1) * image.values.nbytes <= _HELD_BYTES:
                 held[exposure.index] = image
-            values = self.backend.host(image.values)
-            return (
-                meter.readings(values, exposure),
-                float(values.max()),
-                replace(image, values=None),
-            )
+            readings = meter.readings(self.backend.host(image.values), exposure)
+            return readings, image.brightest, replace(image, values=None)
 
         measured, looked_at = [], spread_over(exposures, meter.most) if meter.most else exposures
         for each in self._images(measure, looked_at, held):
@@ -93,28 +89,31 @@ class SimulatedRig:
 
     def _frame(self, dose: Dose, exposure: Exposure, image: Image) -> Frame:
         camera, backend = self.arm.camera, self.backend
-        if dose.attenuation != 1:
-            image = replace(image, values=image.values / dose.attenuation)
         rng = self.streams.rng(self.name, exposure.index)
 
         def read(step: int, where: Tensor | None) -> Tensor:
             """A shorter time is simulated only where it is needed, unless it is to be kept."""
-            values = whole = camera.detect(image, rng, seconds=dose.times[step], where=where)
+            values = whole = camera.detect(
+                image, rng, seconds=dose.times[step], where=where, attenuation=dose.attenuation
+            )
             if self.keep and where is not None:
                 spare = self.streams.rng(f"{self.name}, read-out {step}", exposure.index)
-                whole, width = camera.read_out(image, dose.times[step], spare), image.grid.shape[1]
+                whole, width = (
+                    camera.read_out(image, dose.times[step], spare, None, dose.attenuation),
+                    image.grid.shape[1],
+                )
                 whole[where // width, where % width] = values
                 whole = camera.as_read(whole, backend)
             if self.keep:
                 kind = np.min_scalar_type(2**camera.bits - 1) if camera.bits else None
                 number = exposure.index * len(dose.times) + step
-                self.keep(number, np.asarray(backend.host(whole), kind))
+                self.keep(number, np.array(backend.host(whole), kind))
             return camera.upright(values, backend) if where is None else values
 
         wells = None
         if camera.capacity:
-            rate = float(image.values.max()) * camera.electron_rate(image.grid, image.wavelength)
-            wells = rate * dose.times[-1] / camera.capacity
+            rate = image.brightest * camera.electron_rate(image.grid, image.wavelength)
+            wells = rate * dose.times[-1] / (dose.attenuation * camera.capacity)
         return Frame(exposure, dose, *combined_frame(camera, dose, read, backend), wells)
 
     def record(self, exposures: Exposures, meter: Meter) -> Iterator[Frame]:

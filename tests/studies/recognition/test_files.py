@@ -51,7 +51,7 @@ def test_the_command_writes_its_tables_and_plots(study, cli):
     ran = cli("recognise", "study.yaml", "--out", "out", "--workers", 1)
     assert (ran.status, "2 of 2 targets are matched" in ran.out) == (0, True)
     matches = pd.read_csv("out/matches.csv")
-    assert list(matches)[:8] == ["scene", "page", "reference", "row", "col", "score", "match", "verdict"]
+    assert ",".join(matches).startswith("scene,page,reference,row,col,score,match,verdict,")
     assert matches.iloc[0, :5].tolist() == ["f1.png", 0, "a.png", 17, 9]
     assert json.loads(Path("out/summary.json").read_text())["auc"] == 1
     assert pd.read_csv("out/pairs.csv")["scene"].unique().tolist() == [
@@ -187,7 +187,10 @@ def moving(count):
 
 def test_a_stack_gives_positions_by_page_for_a_crop_of_its_first_frame(study):
     tifffile.imwrite("stack.tif", moving(5), photometric="minisblack")
-    keys = {"scenes": "stack.tif", "references": {"crop": {"row": 8, "col": 30, "height": 16, "width": 16}}}
+    keys = {
+        "scenes": "stack.tif",
+        "references": {"crop": {"row": 8, "col": 30, "height": 16, "width": 16}},
+    }
     Path("truth.csv").write_text("scene,page,reference,row,col\nstack,3,crop,8,27\n")
     found = study("out", **keys)
     assert found.matches[["page", "col"]].to_numpy().tolist() == [[n, 30 - n] for n in range(5)]
