@@ -17,6 +17,7 @@ from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.bench import OpticalRun, simulate
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.resources import require_room
+from jtc_sim.optics.reuse import Reuse
 from jtc_sim.optics.rules import Rule, check_rules
 from jtc_sim.optics.timing import correlation_time
 from jtc_sim.schema import limits
@@ -70,10 +71,14 @@ def degraded(config: Config, scene: Picture, objects: Array | None = None) -> St
 
 @dataclass
 class Workspace:
-    """Keeps the last images that were read, for the next run that shares it."""
+    """Keeps the last images that were read, for the next run that shares it.
+
+    With `reuse` it keeps the light too, for runs that differ only after the lens.
+    """
 
     _key: object = None
     _inputs: Inputs | None = None
+    reuse: Reuse | None = None
     library: Any = None
     """A recognition study's references."""
 
@@ -104,12 +109,14 @@ class Setup:
     origin: Shape
     warnings: list[str]
     position: Position | None
+    reuse: Reuse | None = None
 
     @classmethod
     def of(cls, document: Document, config: Config, workspace: Workspace) -> "Setup":
         inputs = workspace.inputs(config, document.files)
         _searched_shape(config, inputs.scene.shape, inputs.reference.shape)
-        return cls.staged(document, config, inputs, degraded(config, inputs.scene, inputs.objects))
+        stage = degraded(config, inputs.scene, inputs.objects)
+        return replace(cls.staged(document, config, inputs, stage), reuse=workspace.reuse)
 
     @classmethod
     def staged(cls, document: Document, config: Config, inputs: Inputs, stage: Stage) -> "Setup":
@@ -146,7 +153,9 @@ class Setup:
 
     def simulate(self, scoring: Scoring, progress: Progress | None = None) -> OpticalRun:
         config = self.config
-        return simulate(config.bench, scoring.slices, config.compute, self.streams, progress)
+        return simulate(
+            config.bench, scoring.slices, config.compute, self.streams, progress, self.reuse
+        )
 
     def without_rim(self, rim: int) -> "Setup":
         """With the reference's outer pixels dark, so that its edges lie elsewhere."""

@@ -6,9 +6,12 @@ from functools import cached_property
 from jtc_sim.optics import resources
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.correlator import JointTransformCorrelator
+from jtc_sim.optics.elements.sensor import Image
 from jtc_sim.optics.first_pass import FirstPass, first_pass
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.propagation.backend import Compute
+from jtc_sim.optics.propagation.routes import is_separable
+from jtc_sim.optics.reuse import Reuse
 from jtc_sim.optics.rigs import Rig
 from jtc_sim.optics.rigs.simulated import SimulatedRig
 from jtc_sim.optics.rules import Rule, check_rules, require_possible
@@ -28,9 +31,12 @@ class OpticalRun:
 
     @classmethod
     def of(cls, plan: Plan, first_rig: Rig, second_rig: Rig) -> "OpticalRun":
-        first = first_pass(plan, first_rig)
-        second = second_pass(plan.assembly, first.spectra, second_rig)
-        return cls(plan, first, second, first_rig.is_measured or second_rig.is_measured)
+        return cls.after(plan, first_pass(plan, first_rig), second_rig, first_rig.is_measured)
+
+    @classmethod
+    def after(cls, plan: Plan, first: FirstPass, rig: Rig, is_measured: bool) -> "OpticalRun":
+        second = second_pass(plan.assembly, first.spectra, rig)
+        return cls(plan, first, second, is_measured or rig.is_measured)
 
     @property
     def plane(self) -> Array:
@@ -75,8 +81,12 @@ def simulated_rigs(
     require_possible(plan)
     double = resources.takes_double(plan, compute) if double is None else double
     backend, threads = compute.open(double), resources.threads_for(plan, compute, double=double)
-    # Sums of intensities, over a pixel or over wavelengths, span twice the field's digits.
-    sums = assembly.output_camera or any(assembly.second.focus.beam.dispersion)
+    # An FFT of intensities spreads the zero order's rounding all over the window.
+    arm = assembly.second
+    sums = assembly.output_camera or any(arm.focus.beam.dispersion)
+    sums = sums and not (
+        arm.camera.has_shot_noise and is_separable(arm.focus, arm.grid, arm.camera.aperture)
+    )
     second = backend.in_double() if sums else backend
     return (
         SimulatedRig(assembly.first, backend, streams, "camera", threads, plan.on_chip, progress),
@@ -95,13 +105,21 @@ def simulate(
     compute: Compute,
     streams: Streams,
     progress: Progress | None = None,
+    reuse: Reuse | None = None,
 ) -> OpticalRun:
     resources.keep_work_memory()
     plan = Plan.of(bench, pairs)
 
     def through(double: bool | None) -> OpticalRun:
-        rigs = simulated_rigs(merged(plan), compute, streams, progress, double=double)
-        return replace(OpticalRun.of(merged(plan), *rigs), plan=plan, threads=rigs[0].threads)
+        rig, second_rig = simulated_rigs(
+            shown := merged(plan), compute, streams, progress, double=double
+        )
+
+        def summed(known: dict[int, Image] | None = None) -> FirstPass:
+            return first_pass(shown, replace(rig, known=known))
+
+        first = reuse.first_pass(shown, rig, summed) if reuse else summed()
+        return replace(OpticalRun.after(plan, first, second_rig, False), threads=rig.threads)
 
     run = through(None)
     unsure = (

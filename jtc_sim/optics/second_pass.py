@@ -58,7 +58,13 @@ def _at_lags(assembly: Assembly, frame: Array, order: int = 3) -> Array:
             as_pair(np.subtract(grid.centre, assembly.bench.output_camera.shift)),
         )
     places = grid.pixels_at(*assembly.lags(assembly.placement.window).positions())
-    return np.asarray(ndimage.map_coordinates(frame, np.broadcast_arrays(*places), order=order))
+    # A spline forgets a pixel within this margin, so the rest of the frame need not be filtered.
+    ends = [np.clip([at.min() - 40, at.max() + 40], 0, None).astype(int) for at in places]
+    part = frame[slice(*ends[0]), slice(*ends[1])]
+    within = np.broadcast_arrays(*(at - start for at, (start, _) in zip(places, ends, strict=True)))
+    return np.asarray(
+        ndimage.map_coordinates(part if part.size else np.zeros((1, 1)), within, order=order)
+    )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.preparation import Setup, Workspace
 from jtc_sim.experiment.result import Result
+from jtc_sim.optics.reuse import Reuse
 from jtc_sim.storage.files import Files
 from jtc_sim.studies.draws import Draw, with_draws
 from jtc_sim.studies.tally import Standing, tally
@@ -116,6 +117,9 @@ class TrialBatch:
         """Of point, trial, `COLUMNS` and whether to try again."""
         documents = {point: Document(each.written, files) for point, each in self.recipes.items()}
         configs = {point: on_one_thread(each.validate()) for point, each in documents.items()}
+        is_shared = len(configs) > 1 or any(each.draws for each in self.recipes.values())
+        if is_shared or not any(config.noise for config in configs.values()):
+            workspace.reuse = workspace.reuse or Reuse()
         rows = []
         for point, trial in self.trials:
             config, draws = configs[point].changed(trial=trial), self.recipes[point].draws

@@ -35,12 +35,26 @@ class Indices:
         return self.along(0)[:, None], self.along(1)[None, :]
 
 
-def _turns(cycles: Array, backend: Backend = DOUBLE) -> Array:
+def turns(cycles: Array, backend: Backend = DOUBLE) -> Array:
     """exp(−2πi·cycles). Whole turns go first, so that single precision loses nothing."""
     angles = ((np.rint(cycles) - cycles) * (2 * np.pi)).astype(backend.host_type, copy=False)
-    turns = np.empty(angles.shape, np.result_type(angles, np.complex64))
-    turns.real, turns.imag = np.cos(angles), np.sin(angles)
-    return turns
+    result = np.empty(angles.shape, np.result_type(angles, np.complex64))
+    result.real, result.imag = np.cos(angles), np.sin(angles)
+    return result
+
+
+def spectrum_rows(values: Tensor, length: int, rows: Array, backend: Backend) -> Tensor:
+    """Some rows of the FFT down each column. Real values need only half of it."""
+    xp = backend.xp
+    if backend.is_complex(values):
+        return backend.fft("fft", values, length, 0)[xp.asarray(rows, device=backend.device), :]
+    picks = xp.asarray(np.minimum(rows, length - rows), device=backend.device)
+    picked = backend.fft("rfft", values, length, 0)[picks, :]
+    for first, end in np.flatnonzero(np.diff(rows > length // 2, prepend=0, append=0)).reshape(
+        -1, 2
+    ):
+        picked[first:end, :] = xp.conj(picked[first:end, :])
+    return picked
 
 
 def _is_whole(value: float) -> bool:
@@ -68,13 +82,13 @@ class AxisSum:
             picks = np.rint(frequency * period).astype(np.int64) % period
             self._length, self._in_first_half = period, picks.max() <= period // 2
             self._picks = backend.xp.asarray(picks, device=backend.device)
-            self._after = backend.array(_turns(n[0] * picks % period / period))
+            self._after = backend.array(turns(n[0] * picks % period / period))
         else:  # Bluestein: a·b = (a² + b² − (b − a)²)/2
             a, b = n - n[0], j - j[0]
             self._length = len(lags)
-            self._before = backend.array(_turns(a * frequency[0] + step * a**2 / 2))
-            self._kernel = backend.array(np.fft.fft(_turns(-step * lags**2 / 2)))
-            self._after = backend.array(_turns(step * b**2 / 2 + n[0] * frequency))
+            self._before = backend.array(turns(a * frequency[0] + step * a**2 / 2))
+            self._kernel = backend.array(np.fft.fft(turns(-step * lags**2 / 2)))
+            self._after = backend.array(turns(step * b**2 / 2 + n[0] * frequency))
 
     def _along_rows(self, rows: Tensor) -> Tensor:
         backend = self._backend
@@ -111,11 +125,11 @@ class _TurnedSum:
 
         def chirp(rows: Array, cols: Array, sign: int = 1, tilt: Array = 0 * offset) -> Tensor:
             down, across = (n * (form[i, i] * n / 2 + tilt[i]) for i, n in enumerate((rows, cols)))
-            turns = backend.empty((len(rows), cols.size), is_complex=True)
+            values = backend.empty((len(rows), cols.size), is_complex=True)
             for block in backend.blocks(len(rows), cols.size, _CACHED):
                 cycles = form[0, 1] * rows[block] * cols + down[block] + across
-                turns[block, :] = backend.array(_turns(sign * cycles, backend))
-            return turns
+                values[block, :] = backend.array(turns(sign * cycles, backend))
+            return values
 
         self._before = chirp(*inputs.mesh(), tilt=offset)
         reversed_outputs = Indices((outputs.first[0], -outputs.last[1]), outputs.shape)
@@ -155,7 +169,7 @@ class _SkewedSum:
         cycles = down + offset[0], across + offset[1]
         self._angles = [2 * np.pi * (axis.ravel() % 1.0) for axis in cycles]
         row, col = np.add(inputs.first, np.floor_divide(inputs.shape, 2))  # its index 0
-        self._after, self._backend = _turns(row * cycles[0] + col * cycles[1]), backend
+        self._after, self._backend = turns(row * cycles[0] + col * cycles[1]), backend
 
     def __call__(self, values: Tensor) -> Tensor:
         import finufft

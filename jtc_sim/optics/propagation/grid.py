@@ -72,7 +72,7 @@ class Grid:
 
 def mapped(matrix: Array, y: Array, x: Array) -> tuple[Array, Array]:
     """matrix·(y, x). A column and a row stay so unless the matrix mixes them."""
-    (yy, yx), (xy, xx) = matrix
+    (yy, yx), (xy, xx) = np.asarray(matrix).tolist()  # which keeps y's and x's precision
     return (yy * y + yx * x, xy * y + xx * x) if yx or xy else (yy * y, xx * x)
 
 

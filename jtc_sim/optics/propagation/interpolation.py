@@ -20,6 +20,24 @@ _DEPTH = {False: 14.5, True: 28.0}  # the window's fall to its ends, in nepers, 
 _BLOCK = 32  # pixels in one product
 
 
+def _reach(period: int, band: int, depth: float) -> float:
+    """Of a window whose spectrum fits in the gap between a band and its next copy."""
+    return depth / (pi * (1 - band / period))
+
+
+def _window(places: Array, depth: float) -> Array:
+    """exp(depth·(√(1 − z²) − 1)), which is as compact as Kaiser's (Barnett et al. 2019)."""
+    inside = 1 - places**2
+    return np.asarray(np.exp(depth * (np.sqrt(np.abs(inside)) - 1)) * (inside > 0))
+
+
+def rise(period: int, highest: int, backend: Backend) -> Array:
+    """From 0 to 1, so smoothly that samples with harmonics up to `highest` stay band-limited."""
+    reach = _reach(period, 2 * highest, depth := _DEPTH[backend.double])
+    steps = _window(np.arange(-ceil(reach), ceil(reach) + 1) / reach, depth)
+    return np.asarray(np.cumsum(steps) / steps.sum())
+
+
 @dataclass(frozen=True)
 class Line:
     """A row or column of pixels, at frequencies `centres` and `width` wide, in cycles a sample.
@@ -45,12 +63,19 @@ class Line:
         It is multiplied first by any `factor`, which is given at each pixel's nodes.
         """
         (offsets, weights), depth = self.nodes, _DEPTH[self.backend.double]
-        reach = depth / (pi * (1 - (band[1] - band[0]) / period))
+        reach = _reach(period, band[1] - band[0], depth)
         half, centres = ceil(reach + self.width * period / 2), self.centres * period
         taps = np.floor(centres).astype(int)[:, None] + np.arange(1 - half, half + 1)
-        gaps = (centres[:, None] - taps)[:, None] + period * offsets[:, None]
-        inside = 1 - (gaps / reach) ** 2
-        values = np.sinc(gaps) * np.exp(depth * (np.sqrt(np.abs(inside)) - 1)) * (inside > 0)
+        at = (centres - np.floor(centres))[:, None] + period * offsets
+        nearest, steps = np.rint(at), np.arange(1 - half, half + 1)
+        # Whole steps change only the sine's sign.
+        sines = np.sin(pi * (at - nearest)) * (1 - 2 * (nearest % 2)) / pi
+        gaps = at[..., None] - steps
+        values = np.divide(
+            sines[..., None], gaps, out=1.0 - 2 * (steps % 2) + 0 * gaps, where=gaps != 0
+        )
+        values *= _window(gaps / reach, depth)
+        values *= 1 - 2 * (steps % 2)
         shares = np.broadcast_to(weights, (len(centres), len(weights)))
         if factor is None:
             return Kernel(taps, np.einsum("pnt,pn->pt", values, shares), period)

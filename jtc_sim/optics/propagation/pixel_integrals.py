@@ -47,7 +47,8 @@ def is_plain_dft(focus: Focus, grid: Grid, aperture: float) -> bool:
 
 def _response(focus: Focus, pixels: Pixels, nudge: Pair = (0.0, 0.0)) -> Array:
     """W/m² for each unit of |Σ|², `nudge` pixels from each pixel's centre."""
-    envelope = focus.envelope(*pixels.grid.positions(nudge))
+    y, x = (axis.astype(focus.beam.backend.host_type) for axis in pixels.grid.positions(nudge))
+    envelope = focus.envelope(y, x)
     return np.asarray(envelope**2 * (focus.gain * pixels.unblocked()))
 
 

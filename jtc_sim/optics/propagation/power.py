@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.field import PanelField
+from jtc_sim.optics.propagation.fourier import spectrum_rows
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
 
@@ -49,8 +50,7 @@ class PowerGrid:
         keeps_field: bool = False,
     ) -> None:
         self.shape, self.is_real, self._backend, self._dark = shape, is_real, backend, None
-        self._keeps_field = keeps_field
-        self._rows = None if rows is None else backend.xp.asarray(rows, device=backend.device)
+        self._keeps_field, self._rows = keeps_field, rows
         if dark is not None:  # rolled, so that the pattern's first row is the transform's
             field, top = dark.relative(), dark.beam.box_corner[0]
             rolled = backend.zeros((shape[0], field.shape[1]), backend.is_complex(field))
@@ -60,16 +60,9 @@ class PowerGrid:
 
     def _down(self, field: Tensor) -> Tensor:
         backend, length = self._backend, self.shape[0]
-        if not self.is_real:
-            spectrum = backend.fft("fft", field, length, 0)
-            return spectrum if self._rows is None else spectrum[self._rows, :]
-        spectrum, xp = backend.fft("rfft", field, length, 0), backend.xp
-        if self._rows is None:
-            return spectrum
-        is_negative = self._rows > length // 2
-        picked = spectrum[xp.where(is_negative, length - self._rows, self._rows), :]
-        picked[is_negative] = xp.conj(picked[is_negative])
-        return picked
+        if self._rows is not None:
+            return spectrum_rows(field, length, self._rows, backend)
+        return backend.fft("rfft" if self.is_real else "fft", field, length, 0)
 
     def _down_columns(self, light: Light) -> _Halfway:
         """The first half of the FFT. Columns that are all dark need none."""

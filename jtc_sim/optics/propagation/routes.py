@@ -15,10 +15,11 @@ from scipy.fft import next_fast_len
 from jtc_sim.optics.propagation.backend import DOUBLE, Tensor
 from jtc_sim.optics.propagation.beam import Focus
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.fourier import AxisSum, FourierSum, Indices
+from jtc_sim.optics.propagation.fourier import AxisSum, Indices
 from jtc_sim.optics.propagation.grid import Grid, mapped
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Line
 from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums
+from jtc_sim.optics.propagation.shearing import ShearedSum
 from jtc_sim.schema.arrays import Array, Shape
 
 _SMALL_BOX = 0.6  # of a leaking panel
@@ -144,19 +145,19 @@ class _ThroughLags:
         self.power = PowerGrid(autocorrelation_grid(lags), beam.backend, task.is_real, None, dark)
         half = Indices((1 - rows, 0), (2 * rows - 1, cols))
         matrix, offset = task.focus.frequencies(task.grid)
-        self._sum = FourierSum(half, task.outputs, matrix, offset, beam.backend)
+        self._sum = ShearedSum(lags, task.outputs, matrix, offset, beam.backend)
         down, across = (axis.astype(beam.backend.host_type) for axis in half.mesh())
-        cycles = mapped(matrix.T.astype(down.dtype), down, across)  # per camera pixel, on its axes
+        cycles = mapped(matrix.T, down, across)  # per camera pixel, on its axes
         means = [np.sinc(width * axis) for axis in cycles]
-        doubled = (1 + np.sign(across)) / self.power.shape[1] * beam.visibility(down, across)
-        weights = [doubled * means[1] * means[0]]
+        scale = beam.visibility(down, across) / self.power.shape[1]
+        weights = [scale * means[1] * means[0]]
         if has_slopes(task.focus, task.grid, width):
             from scipy.special import spherical_jn
 
             for axis in (0, 1):
                 angle = np.pi * width * cycles[axis]
                 moment = -0.5j * width * np.sign(angle) * spherical_jn(1, np.abs(angle))
-                weights.append(doubled * moment * means[1 - axis])
+                weights.append(scale * moment * means[1 - axis])
         self._weights = list(map(beam.backend.array, weights))
 
     def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
@@ -169,8 +170,8 @@ class _ThroughLags:
         kind = "irfft" if self.power.is_real else "ifft"
         lagged = backend.fft(kind, halfway, work[0], 0, overwrite=True)
         autocorrelation = xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]])
-        terms = [xp.real(self._sum(autocorrelation * weights)) for weights in self._weights]
-        yield slice(0, terms[0].shape[0]), terms
+        for blocks in zip(*(self._sum(autocorrelation * w) for w in self._weights), strict=True):
+            yield blocks[0][0], [term for _, term in blocks]
 
 
 class _BesideAnyLeak:

@@ -17,7 +17,7 @@ from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Output, Progress, ordered_map
 
-_HELD_BYTES = 256_000_000  # of images that metering keeps, so that they need not be made twice
+HELD_BYTES = 256_000_000  # of images that metering keeps, so that they need not be made twice
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class SimulatedRig:
     progress: Progress | None = None
     dose: Dose | None = None
     keep: Keep | None = None
+    known: dict[int, Image] | None = None
+    """Images of these exposures from an earlier run, to which this one adds."""
 
     def image(self, patterns: Iterable[Pattern], threads: int = 1) -> Image:
         """The light's path: source → SLM → lens → the camera's pixels."""
@@ -51,13 +53,18 @@ class SimulatedRig:
         work: Callable[[Exposure, Image], Output],
         exposures: Exposures,
         held: dict[int, Image],
+        *,
+        holds: bool,
     ) -> Iterator[Output]:
         outer, inner = (1, self.threads) if self.on_chip else (self.threads, 1)
 
         def one(exposure: Exposure) -> Output:
-            if exposure.index in held:
-                return work(exposure, held.pop(exposure.index))
-            return work(exposure, self.image(exposure.patterns, inner))
+            image = held.get(exposure.index) or self.image(exposure.patterns, inner)
+            if not holds:
+                held.pop(exposure.index, None)
+            elif (len(held) + self.threads) * image.values.nbytes <= HELD_BYTES:
+                held[exposure.index] = image
+            return work(exposure, image)
 
         return ordered_map(one, exposures, outer)
 
@@ -69,13 +76,11 @@ class SimulatedRig:
             return Dose((min(max(UNLIMITED_EXPOSURE, meter.limits[0]), meter.limits[1]),))
 
         def measure(exposure: Exposure, image: Image) -> tuple[Array, float, Image]:
-            if (len(held) + 1) * image.values.nbytes <= _HELD_BYTES:
-                held[exposure.index] = image
             readings = meter.readings(self.backend.host(image.values), exposure)
             return readings, image.brightest, replace(image, values=None)
 
         measured, looked_at = [], spread_over(exposures, meter.most) if meter.most else exposures
-        for each in self._images(measure, looked_at, held):
+        for each in self._images(measure, looked_at, held, holds=True):
             measured.append(each)
             if self.progress:
                 self.progress(len(measured), 2 * len(exposures))
@@ -117,9 +122,10 @@ class SimulatedRig:
         return Frame(exposure, dose, *combined_frame(camera, dose, read, backend), wells)
 
     def record(self, exposures: Exposures, meter: Meter) -> Iterator[Frame]:
-        held: dict[int, Image] = {}
+        held = {} if self.known is None else self.known
         dose, count = self.dose or self._metered(exposures, meter, held), len(exposures)
-        for done, frame in enumerate(self._images(partial(self._frame, dose), exposures, held), 1):
+        frames = self._images(partial(self._frame, dose), exposures, held, holds=held is self.known)
+        for done, frame in enumerate(frames, 1):
             yield frame
             if self.progress:
                 self.progress(count + done, 2 * count)

@@ -13,6 +13,7 @@ import pandas as pd
 from jtc_sim.experiment import Experiment, Workspace
 from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.optics import FourierLens, JointTransformCorrelator, SquareLawDetector
+from jtc_sim.optics.reuse import Reuse
 from jtc_sim.plots.budget import budget_chart
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.quantities import with_unit
@@ -128,7 +129,7 @@ class _Runs:
     """Variants of one bench, all on the same layout and the same noisy scenes."""
 
     def __init__(self, experiment: Experiment, trials: int, progress: Progress | None) -> None:
-        self._workspace, self._trials, self._progress = Workspace(), trials, progress
+        self._workspace, self._trials, self._progress = Workspace(reuse=Reuse()), trials, progress
         self.assembly, self.expected = experiment.check().plan.assembly, 30
         pinned: Changes = dict(self.assembly.pinned_layout)
         for part, camera in experiment.config.bench.elements.items():

@@ -12,6 +12,7 @@ import pandas as pd
 from jtc_sim.experiment import Experiment, Result, Workspace
 from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.experiment.findings import coincide
+from jtc_sim.optics.reuse import Reuse
 from jtc_sim.plots.table import table_drawing
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.quantities import with_unit
@@ -242,7 +243,7 @@ def design(experiment: Experiment | str | Path, *, progress: Progress | None = N
     >>> design(Experiment(scene={"sample": "letters"}, bench=bench)).parts["part"].iloc[-1]
     'Camera'
     """
-    base, workspace = as_experiment(experiment), Workspace()
+    base, workspace = as_experiment(experiment), Workspace(reuse=Reuse())
     base.setup(workspace)  # reads the images once, for every candidate and for saving
     base = _freed(base)
     search, aimed = Search(base, workspace), with_goal(base, workspace)
@@ -269,9 +270,7 @@ def design(experiment: Experiment | str | Path, *, progress: Progress | None = N
                 for key, value in choices.items()
                 if key.endswith(("device", "spectrum", "exposure"))
             }
-            return Design(
-                chosen, ranking.table(), result=chosen.run(workspace=workspace), added=added
-            )
+            return Design(chosen, ranking.table(), result=chosen.run(), added=added)
         reason = "The rules pass, but the devices' imperfections lose the target; "
         reason += "`jtc-sim budget` ranks them."
         if aimed is not base and not result.digital_targets:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 
 from jtc_sim.experiment import Experiment, Result
@@ -191,7 +192,8 @@ def sweep(
         store, stored = stack.enter_context(open_store(study, folder))
         computed, seconds, notes = 0, 0.0, []
         if stored.model == MODEL:
-            computed = (batches := TrialBatches(study, store)).count
+            batches = TrialBatches(study, store, workers or joblib.cpu_count())
+            computed = batches.count
             seconds = compute(batches, store.add, study.size, workers, client, progress)
             note_trials(study, folder)
         else:

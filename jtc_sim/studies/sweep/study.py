@@ -13,9 +13,10 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from jtc_sim.experiment import Experiment, Workspace
-from jtc_sim.experiment.config import Steps, is_named
+from jtc_sim.experiment.config import Config, Steps, is_named
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.inputs import ImageShapes, hold_images
+from jtc_sim.optics.elements.sensor import Sensor
 from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
@@ -36,6 +37,9 @@ class Point:
     """The user's own spectrum filters, of which the fingerprint knows only the names."""
     needs_torch: bool
     is_absent: bool
+    has_output_camera: bool
+    light: int
+    """Points with the same number have the same light on the camera, trial by trial."""
 
 
 class Study:
@@ -47,7 +51,7 @@ class Study:
             )
         self.trials, self.keys = sweep.trials, list(sweep.over)
         self._base = self._document.with_values({"sweep": None})
-        self._vary = sweep.vary
+        self._vary, self._lights = sweep.vary, dict[object, int]()
         self._names = {
             key: list(map(str, values)) for key, values in sweep.over.items() if is_named(values)
         }
@@ -185,6 +189,16 @@ class Study:
                 raise self._error(("vary", key), error.message) from None
         return tuple(draws)
 
+    def _light_number(self, config: Config) -> int:
+        bench, camera = config.bench, config.bench.camera
+        pixels = [
+            getattr(camera, key)
+            for key in type(camera).model_fields.keys() - Sensor.model_fields.keys()
+        ]
+        images = config.changed(bench=None, search=None, sweep=None)
+        light = images, bench.source, bench.slm, bench.lens, bench.layout, *pixels
+        return self._lights.setdefault(light, len(self._lights))
+
     def _point(self, indices: dict[str, int], values: dict[str, list[Any]]) -> Point:
         changes = {key: values[key][index] for key, index in indices.items()}
         experiment = self._validated(changes)
@@ -205,6 +219,8 @@ class Study:
             tuple(step.function for step in config.bench.spectrum if step.kind == "python"),
             config.compute.backend != "numpy",
             config.target == "absent",
+            config.bench.output_camera.has_own_grid,
+            self._light_number(config),
         )
 
     def rename_points(self, cells: list[list[Cell]]) -> None:

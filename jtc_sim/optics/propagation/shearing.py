@@ -1,0 +1,79 @@
+"""A real Fourier sum on any lattice, as two one-dimensional interpolations.
+
+With ν = matrix·j + offset, a column of outputs lies on a line ν_x = β·ν_y + u. The first pass finds
+the sum on those lines at evenly spaced ν_y. The second slides each line into place and samples it.
+"""
+
+from collections.abc import Iterator
+from math import ceil, floor
+
+import numpy as np
+from scipy.fft import next_fast_len
+
+from jtc_sim.optics.propagation.backend import Backend, Tensor
+from jtc_sim.optics.propagation.fourier import Indices, spectrum_rows, turns
+from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Kernel, Line, rise
+from jtc_sim.schema.arrays import Array, Shape
+
+_CACHED = 1 << 17  # samples
+
+
+class ShearedSum:
+    """Σₖ R[k]·exp(−2πi·k·ν) for an R with R(−k) = R*(k), which reaches `lags` each way."""
+
+    def __init__(
+        self, lags: Shape, outputs: Indices, matrix: Array, offset: Array, backend: Backend
+    ) -> None:
+        (yy, yx), (xy, xx) = matrix.tolist()
+        slope, (rows, cols), self._backend = xy / yy, lags, backend
+        highest = ceil(rows - 1 + abs(slope) * (cols - 1)), cols - 1
+        self._periods = height, width = [
+            next_fast_len(ceil(OVERSAMPLING * (2 * each + 1)), real=True) for each in highest
+        ]
+        places = (
+            yy * outputs.along(0) + offset[0],
+            (xx - slope * yx) * outputs.along(1) + offset[1] - slope * offset[0],
+        )
+        down, across = (
+            Line(at, 0.0, top, backend).kernel(period, (-top, top))
+            for at, top, period in zip(places, highest, self._periods, strict=True)
+        )
+        slides = yx * outputs.along(1) * height  # in samples
+        # Faded in and out, a line stays band-limited, and an FFT can slide it.
+        fade = rise(height, highest[0], backend) if yx else np.empty(0)
+        first = int(down.taps.min()) + floor(min(slides.min(), 0)) - len(fade)
+        last = int(down.taps.max()) + ceil(max(slides.max(), 0)) + len(fade)
+        count = next_fast_len(last - first + 1, real=True) if yx else last - first + 1
+        frequencies = first + np.arange(count)
+        window = np.r_[fade, np.ones(count - 2 * len(fade)), fade[::-1]] * width
+        self._rows = frequencies % height
+        shear = turns(np.outer(frequencies * (-slope / height), np.arange(cols)), backend)
+        self._shear = backend.array(shear * window.astype(backend.host_type)[:, None])
+        self._slide = None
+        if yx:
+            steps = np.arange(count // 2 + 1) / count
+            self._slide = backend.array(turns(np.outer(-slides, steps), backend))
+        self._across = Banded(across, 0, backend)
+        self._down = Banded(Kernel(down.taps - first, down.weights, count), 0, backend)
+
+    def __call__(self, half: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """Blocks of rows. `half` has the columns k ≥ 0, and rows from the most negative k."""
+        backend, xp, (height, width) = self._backend, self._backend.xp, self._periods
+        rows, count = (half.shape[0] + 1) // 2, len(self._rows)
+        wrapped = backend.zeros((height, half.shape[1]), backend.is_complex(half))
+        wrapped[:rows, :], wrapped[height - rows + 1 :, :] = (
+            half[rows - 1 :, :],
+            half[: rows - 1, :],
+        )
+        halfway = spectrum_rows(wrapped, height, self._rows, backend)
+        lines = backend.empty((count, width))
+        for block in backend.blocks(count, width, _CACHED):
+            sheared = xp.conj(halfway[block, :]) * self._shear[block, :]
+            lines[block, :] = backend.fft("irfft", sheared, width, 1, overwrite=True)
+        columns = self._across.across(lines)
+        if self._slide is None:
+            return self._down.down(columns.T)
+        for block in backend.blocks(columns.shape[0], count, _CACHED):
+            slid = backend.fft("rfft", columns[block, :], count, 1) * self._slide[block, :]
+            columns[block, :] = backend.fft("irfft", slid, count, 1, overwrite=True)
+        return self._down.down(columns.T)

@@ -1,0 +1,60 @@
+"""What runs that differ only after the lens, or only after the sum, need not work out again.
+
+Everything is kept under all that decides it, the slices' contents included. So a run gives the
+same result to the last bit, whether or not it finds anything here.
+"""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+import cachetools
+import numpy as np
+
+from jtc_sim.optics.elements.sensor import Image
+from jtc_sim.optics.first_pass import FirstPass
+from jtc_sim.optics.plan import Plan
+from jtc_sim.optics.rigs.simulated import HELD_BYTES, SimulatedRig
+from jtc_sim.optics.timing import first_limits
+from jtc_sim.schema.arrays import Slices
+
+_RUNS = 4  # a run can take a second look, and a first match
+
+
+def digest_of(pairs: Slices) -> bytes:
+    digest = hashlib.sha256()
+    for pair in pairs:
+        for image in (pair.scene, pair.reference):
+            digest.update(repr((image.shape, image.dtype.str, pair.weight, pair.channel)).encode())
+            digest.update((np.packbits(image) if image.dtype == bool else image).tobytes())
+    return digest.digest()
+
+
+def _bytes_in(images: dict[int, Image]) -> int:
+    return sum(image.values.nbytes for image in images.values())
+
+
+@dataclass
+class Reuse:
+    _light: dict[Hashable, dict[int, Image]] = field(default_factory=dict)
+    _sums: cachetools.LRUCache[Hashable, FirstPass] = field(
+        default_factory=lambda: cachetools.LRUCache(_RUNS)
+    )
+
+    def first_pass(
+        self, plan: Plan, rig: SimulatedRig, work: Callable[[dict[int, Image]], FirstPass]
+    ) -> FirstPass:
+        """`work` is given the images that are known, by exposure, and adds those that it makes."""
+        assembly, arm = plan.assembly, rig.arm
+        patterns = digest_of(plan.pairs), assembly.tiling, assembly.placement, *assembly.bench.terms
+        pixels = arm.grid, arm.camera.aperture, arm.camera.beam_block
+        light = patterns, plan.on_chip, arm.source, arm.slm, arm.lens, pixels, rig.backend
+        read = light, arm.camera, arm.adds_filter, first_limits(plan), rig.streams
+        if (found := self._sums.get(read)) is None:
+            self._light[light] = images = self._light.pop(light, {})
+            self._sums[read] = found = work(images)
+            while (
+                len(self._light) > _RUNS or sum(map(_bytes_in, self._light.values())) > HELD_BYTES
+            ):
+                del self._light[next(iter(self._light))]
+        return found
