@@ -1,4 +1,6 @@
-"""Digital correlation, in double precision and with none of the optics' code."""
+"""Digital correlation, with none of the optics' code."""
+
+from math import inf, prod, sqrt
 
 import numpy as np
 from scipy import fft
@@ -9,6 +11,8 @@ from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair
 from jtc_sim.schema.channels import combined
 from jtc_sim.schema.threads import ordered_map
 
+_SINGLE_ROUNDING = 1e-6
+
 
 def placements(images: LevelImages) -> Shape:
     """The shape of the correlation plane."""
@@ -17,14 +21,21 @@ def placements(images: LevelImages) -> Shape:
 
 
 def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
-    """Each channel is |Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]| at [r, c]."""
+    """Each channel is |Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]| at [r, c].
+
+    It is in double precision, unless single is sure to round to the same whole numbers.
+    """
+    is_count = scoring.whole_numbers and scoring.scale.unit == 1
+    # For slices of 0 and 1 the error stays under this share of √(scene's sum × reference's sum).
+    worst = _SINGLE_ROUNDING * sqrt(prod(images.scene.shape) * (scoring.scale.perfect or inf))
+    kind = np.float32 if is_count and worst < 0.1 else np.float64
     rows, cols = placements(images)
     # Wrap-around reaches only placements that are not wholly inside the scene.
     size = [fft.next_fast_len(length, real=True) for length in images.scene.shape]
 
     def spectrum(image: Array) -> Array:
         return np.asarray(
-            fft.fft(fft.rfft(image.astype(float), size[1]), size[0], axis=0, overwrite_x=True)
+            fft.fft(fft.rfft(image.astype(kind), size[1]), size[0], axis=0, overwrite_x=True)
         )
 
     def products(pair: SlicePair) -> tuple[Channel, list[Array]]:
@@ -47,7 +58,7 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
         return np.asarray(np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
 
     plane = combined((channel, magnitude(totals)) for channel, totals in sums.items())
-    return np.rint(plane) if scoring.whole_numbers else plane
+    return np.rint(plane, dtype=float) if scoring.whole_numbers else plane
 
 
 def definition_error(plane: Array, scoring: Scoring, peak: Shape) -> float:

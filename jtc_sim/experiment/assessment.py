@@ -1,7 +1,7 @@
 """From a setup to a result: the optical plane, the digital check, and what they say."""
 
 from collections.abc import Iterator
-from math import dist
+from math import dist, prod
 
 import numpy as np
 
@@ -14,24 +14,33 @@ from jtc_sim.experiment.preparation import Setup
 from jtc_sim.experiment.result import Result
 from jtc_sim.experiment.scores import Scores, baseline_scores, second_look
 from jtc_sim.optics.bench import OpticalRun
-from jtc_sim.schema.arrays import Position, Shape
+from jtc_sim.schema.arrays import Array, Position, Shape
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.threads import Progress
+from jtc_sim.schema.threads import Progress, meanwhile, one_blas_thread
 
+_SMALL_SCENE = 1_000_000  # pixels
 _OVEREXPOSED = 0.05  # the share of saturated pixels
 
 
+@one_blas_thread
 def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     if not setup.config.method.is_optical:
         scores = baseline_scores(setup)
         return _result(scores, scores, setup.warnings)
     scoring = setup.scoring(Setup.simulate)
-    return assess(setup, scoring, setup.simulate(scoring, progress))
+    # A large scene's light and its check are not held at once.
+    threads = setup.config.compute.thread_count
+    is_small = prod(setup.images.scene.shape) <= _SMALL_SCENE
+    plane = (
+        meanwhile(lambda: correlate_digitally(setup.images, scoring), threads) if is_small else None
+    )
+    return assess(setup, scoring, setup.simulate(scoring, progress), plane() if plane else None)
 
 
-def assess(setup: Setup, scoring: Scoring, run: OpticalRun) -> Result:
+def assess(setup: Setup, scoring: Scoring, run: OpticalRun, plane: Array | None = None) -> Result:
+    """`plane` is the digital one, if it is known already."""
     optical = optical_scores(setup, scoring, run)
-    plane = correlate_digitally(setup.images, scoring, run.threads)
+    plane = correlate_digitally(setup.images, scoring, run.threads) if plane is None else plane
     digital = Scores.digital(setup, plane, scoring.scale)
     result = _result(optical, digital, warnings_of(setup, scoring, run))
     result.scoring, result.run = scoring, run

@@ -16,13 +16,15 @@ Output = TypeVar("Output")
 Progress = Callable[[int, int], None]
 """Told the steps done and their total."""
 
+_ASIDE = 4  # threads
 _pool = functools.cache(ThreadPoolExecutor)  # starting threads would be a tenth of a small run
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class _OneBlasThread(contextlib.ContextDecorator):
-    """Small matrix products only lose by threads, and their rounding might depend on the count.
+    """Small matrix products only lose by threads, whose rounding might depend on their count,
+    and which then spin on the cores that other work needs.
 
     The limit is the whole process's, so it is lifted when the last thread leaves.
     """
@@ -46,6 +48,11 @@ class _OneBlasThread(contextlib.ContextDecorator):
 
 
 one_blas_thread = _OneBlasThread()
+
+
+def meanwhile(work: Callable[[], Output], threads: int) -> Callable[[], Output]:
+    """Start some work on a thread of its own, if several are allowed. The result waits for it."""
+    return work if threads <= 1 else _pool(_ASIDE, "aside").submit(work).result
 
 
 def ordered_map(

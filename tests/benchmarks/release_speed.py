@@ -62,7 +62,8 @@ def release():
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        python(folder, "-m", "compileall", "-q", "jtc_sim")
+        for each in (folder, ROOT):
+            python(each, "-m", "compileall", "-q", "jtc_sim")
         yield folder
 
 

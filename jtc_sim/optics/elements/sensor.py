@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
-from math import floor, hypot, inf
+from math import floor, hypot, inf, prod
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -14,7 +13,13 @@ from pydantic import ValidationInfo
 from jtc_sim.optics.elements.catalogue import Device
 from jtc_sim.optics.elements.efficiency import EfficiencyCurve
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection
-from jtc_sim.optics.elements.shot_noise import LOUD, nearly, with_both_noises, with_shot_noise
+from jtc_sim.optics.elements.fixed_patterns import Specimen
+from jtc_sim.optics.elements.shot_noise import (
+    LOUD,
+    doubtful_means,
+    with_both_noises,
+    with_shot_noise,
+)
 from jtc_sim.optics.elements.source import photon_energy
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
@@ -29,23 +34,13 @@ from jtc_sim.schema.quantities import (
     Share,
     Whole,
 )
-from jtc_sim.schema.streams import Streams
 
 UNLIMITED_EXPOSURE = 1e-3  # s; what `auto` gives a camera that cannot saturate
 _BRACKET_SATURATED = 3e-4  # longer exposures take more time, and gain nothing
 _Electrons = Annotated[Number, pydantic.Field(ge=0, le=1e12)]
 _Spread = Annotated[Fraction, pydantic.Field(le=0.5)]
 _NOISE = Imperfection()
-_FIXED = (
-    "specimen",
-    "prnu",
-    "row_prnu",
-    "column_prnu",
-    "prnu_correlation",
-    "dsnu",
-    "row_dsnu",
-    "column_dsnu",
-)
+_FEW = 0.04  # of the pixels, which are quicker to draw again than to tell apart
 _CACHED = 1 << 16  # pixels
 
 
@@ -207,39 +202,7 @@ class Sensor(Device):
 
     def fixed_patterns(self, shape: Shape, backend: Backend) -> list[Tensor | None]:
         """Each pixel's relative sensitivity, and its offset in electrons."""
-        return (
-            type(self)
-            .model_construct(**{key: getattr(self, key) for key in _FIXED})
-            ._fixed(shape, backend)
-        )
-
-    @prepared
-    def _fixed(self, shape: Shape, backend: Backend) -> list[Tensor | None]:
-        """Cameras that differ in nothing else share them."""
-
-        def drawn(name: str, size: Shape) -> Any:
-            spread, rng = getattr(self, name), Streams(self.specimen).rng(f"camera {name}")
-            return spread and spread * rng.standard_normal(size)
-
-        def banded(name: str, axis: int) -> Any:
-            if not getattr(self, name) or shape[axis] == 1:
-                return 0.0
-            kept = self.prnu_correlation[axis]
-            steps = drawn(name, (shape[axis], 1))
-            profile = np.array(list(accumulate(steps, lambda last, step: kept * last + step)))
-            profile = (profile - profile.mean()) * getattr(self, name) / profile.std()
-            return profile.T if axis else profile
-
-        spread = drawn("prnu", shape) + banded("row_prnu", 0) + banded("column_prnu", 1)
-        offset = (
-            drawn("dsnu", shape)
-            + drawn("row_dsnu", (shape[0], 1))
-            + drawn("column_dsnu", (1, shape[1]))
-        )
-        return [
-            backend.array(np.maximum(spread + np.ones(shape), 0)) if np.ndim(spread) else None,
-            backend.array(offset + np.zeros(shape)) if np.ndim(offset) else None,
-        ]
+        return Specimen(*(getattr(self, key) for key in Specimen._fields)).patterns(shape, backend)
 
     def row_shape(self, shape: Shape) -> Shape:
         """Of an upright frame's worth of values that each of the sensor's rows shares."""
@@ -298,18 +261,26 @@ class Sensor(Device):
             backend.empty(shape),
             self.has_shot_noise and own_noise >= LOUD and not top,
         )
+        # A full well clips between the two noises. Only where that is in doubt are both drawn.
+        well, doubtful, is_bright = self.full_well, None, False
+        if is_one_draw and well and electrons:
+            spread = 7 * (self.prnu + self.row_prnu + self.column_prnu)
+            low, high = ((count - dark) / electrons for count in doubtful_means(well))
+            is_near = image.values > min(low / (1 + spread), 2 * image.brightest)
+            if is_bright := spread < 0.5 and xp.count_nonzero(is_near) > _FEW * prod(shape):
+                is_near &= image.values < high / (1 - spread)
+            doubtful = backend.indices(is_near)
         for rows in backend.blocks(*shape, _CACHED):
             light, gains, offsets = (None if plane is None else plane[rows, :] for plane in planes)
             if is_one_draw:
-                signal = with_both_noises(mean(light, gains), own_noise, rng, backend)
+                signal = with_both_noises(
+                    mean(light, gains), own_noise, rng, backend, well if is_bright else None
+                )
                 frame[rows, :] = self._converted(signal, offsets, backend)
             else:
                 frame[rows, :] = step_by_step(light, gains, offsets)
-        if is_one_draw and self.full_well and electrons:  # a full well clips between the two noises
-            most = 1 + 7 * (self.prnu + self.row_prnu + self.column_prnu)
-            least = (nearly(self.full_well) - dark) / (electrons * most)
-            indices = backend.indices(image.values > min(least, 2 * image.brightest))
-            xp.reshape(frame, (-1,))[indices] = at(indices)
+        if doubtful is not None:
+            xp.reshape(frame, (-1,))[doubtful] = at(doubtful)
         return frame
 
     def _converted(self, signal: Tensor, offset: Tensor | None, backend: Backend) -> Tensor:

@@ -26,11 +26,18 @@ def with_shot_noise(mean: Tensor, rng: np.random.Generator, backend: Backend) ->
 
 
 def with_both_noises(
-    mean: Tensor, read_noise: float, rng: np.random.Generator, backend: Backend
+    mean: Tensor, read_noise: float, rng: np.random.Generator, backend: Backend, well: float | None
 ) -> Tensor:
-    """mean + z·σ + (z² − 1)·mean/(6σ²), with σ² = mean + read_noise², for a `LOUD` camera."""
-    draw, variance = backend.normal(mean, rng), mean + read_noise**2
-    skew = mean / variance
+    """mean + z·σ + (z² − 1)·mean/(6σ²), with σ² = mean + read_noise², for a `LOUD` camera.
+
+    A mean over the `well` is taken to fill it every time.
+    """
+    shot = mean
+    if well is not None:
+        mean = mean.clip(0.0, well)
+        shot = mean * (mean < well)
+    draw, variance = backend.normal(mean, rng), shot + read_noise**2
+    skew = shot / variance
     skew *= 1 / 6
     signal = skew * draw
     signal += backend.xp.sqrt(variance)
@@ -40,6 +47,6 @@ def with_both_noises(
     return signal
 
 
-def nearly(full: float) -> float:
-    """The mean under which a count reaches `full` less than once in 10⁹ times."""
-    return float(max(full**0.5 - 4, 0) ** 2 - 1)
+def doubtful_means(well: float) -> tuple[float, float]:
+    """Outside these, a count is on the other side of the `well` less than once in 10⁹ times."""
+    return float(max(well**0.5 - 4, 0) ** 2 - 1), float((well**0.5 + 4) ** 2)

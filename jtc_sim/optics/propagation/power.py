@@ -11,7 +11,7 @@ from jtc_sim.optics.propagation.fourier import spectrum_rows
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
 
-_CACHED = 1 << 16  # samples
+_CACHED = 1 << 17  # samples
 
 Light = tuple[PanelField, float]
 """A field, and for how many exposure times it shines."""

@@ -27,6 +27,7 @@ from jtc_sim.experiment.scores import MOST_DETECTIONS, Scores, baseline_scores, 
 from jtc_sim.experiment.sources import ReferenceSet, SceneSet
 from jtc_sim.images.noise import Stage
 from jtc_sim.schema.arrays import Picture
+from jtc_sim.schema.threads import one_blas_thread
 from jtc_sim.storage.files import Files
 from jtc_sim.studies.recognition.contest import Claim, decide
 from jtc_sim.studies.workers.batch import attempt, on_one_thread
@@ -132,6 +133,7 @@ def _look(setup: Setup, number: int) -> _Looked:
     return _Looked(claim(best), list(map(claim, proposals)), is_small, warnings)
 
 
+@one_blas_thread
 def search(
     document: Document, library: list[Reference], source: SceneSet, row: SceneRow, picture: Picture
 ) -> SceneRow:
