@@ -35,7 +35,9 @@ class OpticalRun:
 
     @classmethod
     def after(cls, plan: Plan, first: FirstPass, rig: Rig, is_measured: bool) -> "OpticalRun":
-        second = second_pass(plan.assembly, first.spectra, rig)
+        second = second_pass(
+            plan.assembly, first.spectra if rig.is_measured else first.on_device, rig
+        )
         return cls(plan, first, second, is_measured or rig.is_measured)
 
     @property

@@ -12,6 +12,7 @@ import pydantic
 from pydantic import BeforeValidator, WithJsonSchema, field_serializer, field_validator
 
 from jtc_sim.optics.elements.accumulator import Role
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.robust import robust_limits
 from jtc_sim.schema.arrays import Array
@@ -24,9 +25,16 @@ from jtc_sim.schema.quantities import Diameter, Fraction, Positive, Whole
 class Spectrum:
     """One channel's sum, on the camera's grid, and the reference's own if it was recorded."""
 
-    joint: Array
+    joint: Tensor
     grid: Grid
-    reference: Array | None = None
+    reference: Tensor | None = None
+    backend: Backend = DOUBLE
+
+    def on_host(self) -> "Spectrum":
+        reference = None if self.reference is None else self.backend.host(self.reference)
+        return Spectrum(
+            self.backend.host(self.joint), self.grid, reference, Backend(self.backend.double)
+        )
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,12 @@ class _Filter(Model):
     extra_terms: ClassVar[tuple[Term, ...]] = ()
     """Exposures besides."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    @property
+    def needs_numpy(self) -> bool:
+        """Whether the spectrum must leave a GPU for it."""
+        return False
+
+    def apply(self, spectrum: Spectrum) -> Tensor:
         return spectrum.joint
 
     def as_written(self) -> dict[str, Any]:
@@ -92,9 +105,9 @@ class CentreBlock(_Filter):
     diameter: Diameter
     """In the camera's plane."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    def apply(self, spectrum: Spectrum) -> Tensor:
         y, x = Grid(spectrum.grid.shape, spectrum.grid.pitch).positions()
-        return np.asarray(spectrum.joint * (y**2 + x**2 > (self.diameter / 2) ** 2))
+        return spectrum.joint * spectrum.backend.array(y**2 + x**2 > (self.diameter / 2) ** 2)
 
 
 class PowerLaw(_Filter):
@@ -105,9 +118,9 @@ class PowerLaw(_Filter):
     k: Fraction = 0.5
     """1 is linear, 0 keeps only the sign."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
-        size = np.abs(spectrum.joint)
-        return _sized_like(np.sign(spectrum.joint) * size**self.k, size)
+    def apply(self, spectrum: Spectrum) -> Tensor:
+        size = abs(spectrum.joint)
+        return _sized_like(spectrum.backend.xp.sign(spectrum.joint) * size**self.k, size)
 
 
 class Binarise(_Filter):
@@ -120,15 +133,19 @@ class Binarise(_Filter):
     window: Annotated[Whole, pydantic.Field(ge=2, le=1000)] = 9
     """The side of that square in camera pixels; make it span a few fringes."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    @property
+    def needs_numpy(self) -> bool:
+        return self.threshold != "median"
+
+    def apply(self, spectrum: Spectrum) -> Tensor:
         from scipy import ndimage
 
         joint = spectrum.joint
         if self.threshold == "median":
-            excess = joint - np.median(joint)
+            excess = joint - spectrum.backend.quantile(joint, 0.5)
         else:
             excess = joint - ndimage.uniform_filter(joint.astype(float), self.window)
-        return _sized_like(np.where(excess > 0, 1.0, -1.0), np.abs(excess))
+        return _sized_like(2 * spectrum.backend.array(excess > 0) - 1, abs(excess))
 
 
 class FringeAdjust(_Filter):
@@ -139,12 +156,12 @@ class FringeAdjust(_Filter):
     floor: Positive = 1.0
     """A, as a multiple of the median of |R|²."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    def apply(self, spectrum: Spectrum) -> Tensor:
         if spectrum.reference is None:  # a running sum, before the reference's first exposure
             return spectrum.joint
-        power = np.maximum(spectrum.reference, 0)
-        typical = float(np.median(power) or power.mean() or 1.0)
-        return np.asarray(spectrum.joint * ((self.floor + 1) / (self.floor + power / typical)))
+        power = spectrum.backend.xp.clip(spectrum.reference, 0.0, None)
+        typical = spectrum.backend.quantile(power, 0.5) or float(power.mean()) or 1.0
+        return spectrum.joint * ((self.floor + 1) / (self.floor + power / typical))
 
 
 class Clip(_Filter):
@@ -155,9 +172,11 @@ class Clip(_Filter):
     quantile: Annotated[Fraction, pydantic.Field(gt=0)] = 0.99
     """The share of pixels left as they are."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
-        limit = float(np.quantile(np.abs(spectrum.joint), self.quantile))
-        return np.clip(spectrum.joint, -limit, limit) if limit > 0 else spectrum.joint
+    def apply(self, spectrum: Spectrum) -> Tensor:
+        limit = spectrum.backend.quantile(abs(spectrum.joint), self.quantile)
+        return (
+            spectrum.backend.xp.clip(spectrum.joint, -limit, limit) if limit > 0 else spectrum.joint
+        )
 
 
 class RobustClip(_Filter):
@@ -168,7 +187,11 @@ class RobustClip(_Filter):
     alpha: Positive = 5.0
     """α."""
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    @property
+    def needs_numpy(self) -> bool:
+        return True
+
+    def apply(self, spectrum: Spectrum) -> Tensor:
         return np.clip(spectrum.joint, *robust_limits(spectrum.joint, alpha=self.alpha))
 
 
@@ -179,6 +202,10 @@ class Custom(_Filter):
     kind: Literal["python"] = "python"
     function: Annotated[Callable[[Array], Array], WithJsonSchema({"not": {}})]
     """Put the function itself in `spectrum`; a config file cannot name one."""
+
+    @property
+    def needs_numpy(self) -> bool:
+        return True
 
     @field_validator("function", mode="before")
     @classmethod
@@ -194,7 +221,7 @@ class Custom(_Filter):
     def _name(self, function: object) -> str:
         return str(getattr(function, "__name__", "function"))
 
-    def apply(self, spectrum: Spectrum) -> Array:
+    def apply(self, spectrum: Spectrum) -> Tensor:
         result = np.asarray(self.function(spectrum.joint.copy()))
         if (
             result.shape != spectrum.joint.shape
@@ -209,8 +236,8 @@ class Custom(_Filter):
         return result.astype(float)
 
 
-def _sized_like(values: Array, sizes: Array) -> Array:
-    return np.asarray(values * (sizes.mean() / (np.abs(values).mean() or 1.0)))
+def _sized_like(values: Tensor, sizes: Tensor) -> Tensor:
+    return values * (float(sizes.mean()) / (float(abs(values).mean()) or 1.0))
 
 
 def _wrap_function(value: Any) -> Any:

@@ -11,7 +11,7 @@ from jtc_sim.optics.elements.accumulator import JointPowerSpectrumAccumulator
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.plan import Exposure, Plan
-from jtc_sim.optics.propagation.backend import Backend
+from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.optics.rigs import Frame, Meter, Rig
 from jtc_sim.optics.timing import first_limits
@@ -35,20 +35,25 @@ class FirstPass:
     empty: float
     overexposure: float | None
 
-    @cached_property
-    def spectra(self) -> dict[Channel, Spectrum]:
+    @property
+    def on_device(self) -> dict[Channel, Spectrum]:
         """In the units of |Σ a·exp(−2πi·ν·x)|²."""
-        sums = {key: self.backend.host(total) for key, total in self.accumulator.sums.items()}
+        sums = self.accumulator.sums
         return {
-            channel: Spectrum(total, self.grid, sums.get((channel, "reference")))
+            channel: Spectrum(total, self.grid, sums.get((channel, "reference")), self.backend)
             for (channel, role), total in sums.items()
             if role == "joint"
         }
 
+    @cached_property
+    def spectra(self) -> dict[Channel, Spectrum]:
+        return {channel: spectrum.on_host() for channel, spectrum in self.on_device.items()}
+
 
 @prepared
-def _metered(size: int, count: int, exposure: int) -> Array:
-    return np.sort(Streams().rng("meter", exposure).integers(size, size=count))
+def _metered(size: int, count: int, exposure: int, backend: Backend) -> Tensor:
+    picks = np.sort(Streams().rng("meter", exposure).integers(size, size=count))
+    return backend.xp.asarray(picks, device=backend.device)
 
 
 def meter_for(plan: Plan) -> Meter:
@@ -57,15 +62,13 @@ def meter_for(plan: Plan) -> Meter:
     share = plan.assembly.first.camera.saturated_fraction
     count = _METERED_PIXELS // min(most or len(plan), len(plan))
 
-    def readings(image: Array, exposure: Exposure) -> Array:
+    def readings(image: Tensor, exposure: Exposure, backend: Backend) -> Array:
         if share == 0:
-            return np.array([image.max()])
-        pixels = image.ravel()
-        return (
-            pixels.take(_metered(image.size, count, exposure.index))
-            if image.size > count
-            else pixels
-        )
+            return np.array([float(image.max())])
+        pixels = backend.xp.reshape(image, (-1,))
+        if len(pixels) > count:
+            pixels = pixels[_metered(len(pixels), count, exposure.index, backend)]
+        return backend.host(pixels)
 
     return Meter(readings, share, first_limits(plan), most)
 

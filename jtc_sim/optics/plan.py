@@ -11,6 +11,7 @@ from jtc_sim.optics.correlator import JointTransformCorrelator
 from jtc_sim.optics.elements.accumulator import Role
 from jtc_sim.optics.elements.modulator import Kind, kind_of
 from jtc_sim.optics.filters import Term
+from jtc_sim.optics.propagation.backend import Tensor
 from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair, Slices, shape_of
 from jtc_sim.schema.errors import InputError
 
@@ -60,12 +61,13 @@ def _energy(image: Array) -> float:
 class Pattern:
     """Amplitudes in the middle of an SLM, shown for `dwell` times the exposure."""
 
-    amplitudes: Array
+    amplitudes: Tensor
     dwell: float = 1.0
     label: str = ""
 
     def __post_init__(self) -> None:
-        self.amplitudes.flags.writeable = False  # which spares the SLM a copy
+        if isinstance(self.amplitudes, np.ndarray):
+            self.amplitudes.flags.writeable = False  # which spares the SLM a copy
 
 
 @dataclass(frozen=True)

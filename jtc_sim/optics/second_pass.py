@@ -8,9 +8,11 @@ import numpy as np
 
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.counting import linearised, pixel_transfer
+from jtc_sim.optics.elements.modulator import is_two_valued
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.plan import Exposure, Pattern
+from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid, as_pair, cropped
 from jtc_sim.optics.rigs import Meter, Rig
 from jtc_sim.optics.timing import exposure_limits
@@ -28,8 +30,9 @@ def second_pattern(assembly: Assembly, spectrum: Spectrum) -> tuple[Pattern, flo
     """
     slm, filters = assembly.second.slm, assembly.bench.filters
     if assembly.bench.counts:
-        spectrum = linearised(assembly, spectrum)
+        spectrum = linearised(assembly, spectrum.on_host())
     for step in filters:
+        spectrum = spectrum.on_host() if step.needs_numpy else spectrum
         spectrum = replace(spectrum, joint=step.apply(spectrum))
     low, high = float(spectrum.joint.min()), float(spectrum.joint.max())
     scale = max(high, -low) or 1.0
@@ -37,18 +40,20 @@ def second_pattern(assembly: Assembly, spectrum: Spectrum) -> tuple[Pattern, flo
     if low < 0 and is_signed and not slm.can_show("signed"):
         pattern, scale = (pattern + 1) / 2, 2 * scale
     elif low < 0 and not is_signed and (slm.drive_bits or not slm.can_show("signed")):
-        pattern = np.maximum(pattern, 0)  # read noise alone is not worth half the drive range
-    if not slm.can_show("grey") and not np.isin(np.abs(pattern), (0, 1)).all():
+        pattern = spectrum.backend.xp.clip(
+            pattern, 0.0, None
+        )  # read noise is not worth half the drive
+    if not slm.can_show("grey") and not is_two_valued(abs(pattern)):
         raise InputError(
             "shows only two values. End bench.spectrum with 'binarise'.", key="bench.second_slm"
         )
     return Pattern(cropped(pattern, assembly.second_panel.shape)), scale
 
 
-def _at_lags(assembly: Assembly, frame: Array, order: int = 3) -> Array:
+def _at_lags(assembly: Assembly, frame: Tensor, backend: Backend, order: int = 3) -> Array:
     """Interpolate the output camera's frame. Uncalibrated, it is taken to be where it should."""
     if (grid := assembly.output_camera) is None:  # then its points are the lags
-        return frame
+        return backend.host(frame)
     from scipy import ndimage  # slow to import, and most benches have no output camera
 
     if not assembly.bench.calibrated:
@@ -60,7 +65,7 @@ def _at_lags(assembly: Assembly, frame: Array, order: int = 3) -> Array:
     places = grid.pixels_at(*assembly.lags(assembly.placement.window).positions())
     # A spline forgets a pixel within this margin, so the rest of the frame need not be filtered.
     ends = [np.clip([at.min() - 40, at.max() + 40], 0, None).astype(int) for at in places]
-    part = frame[slice(*ends[0]), slice(*ends[1])]
+    part = backend.host(frame[slice(*ends[0]), slice(*ends[1])])
     within = np.broadcast_arrays(*(at - start for at, (start, _) in zip(places, ends, strict=True)))
     return np.asarray(
         ndimage.map_coordinates(part if part.size else np.zeros((1, 1)), within, order=order)
@@ -85,8 +90,8 @@ def second_pass(assembly: Assembly, spectra: dict[Channel, Spectrum], rig: Rig) 
     """√irradiance over the window, divided by the pass's scalar gains and the inverse DFT's N."""
     arm, doses, clipped = assembly.second, [], []
 
-    def readings(image: Array, _: Exposure) -> Array:
-        return np.array([_HEADROOM * _at_lags(assembly, image).max()])
+    def readings(image: Tensor, _: Exposure, backend: Backend) -> Array:
+        return np.array([_HEADROOM * _at_lags(assembly, image, backend).max()])
 
     def scores(index: int, spectrum: Spectrum) -> Array:
         pattern, scale = second_pattern(assembly, spectrum)
@@ -96,11 +101,11 @@ def second_pass(assembly: Assembly, spectra: dict[Channel, Spectrum], rig: Rig) 
         doses.append(frame.dose)
         scale *= abs(np.linalg.det(assembly.cycles))
         scale /= (arm.dn_per_irradiance(frame.dose) * arm.gain) ** 0.5
-        signal = rig.backend.host(frame.signal)
+        signal, backend = frame.signal, rig.backend
         if frame.saturated:  # most often only in the zero order
             is_full = signal + arm.camera.black_level >= (arm.camera.saturation_level or inf)
-            clipped.append(_at_lags(assembly, is_full.astype(np.float32), 1).max() > 0.2)
-        amplitude = np.sqrt(np.maximum(_at_lags(assembly, signal), 0), dtype=float)
+            clipped.append(_at_lags(assembly, backend.array(is_full), backend, 1).max() > 0.2)
+        amplitude = np.sqrt(np.maximum(_at_lags(assembly, signal, backend), 0), dtype=float)
         return np.asarray(
             amplitude * (scale / pixel_transfer(assembly) if assembly.bench.counts else scale)
         )

@@ -226,4 +226,32 @@ def methods():
     show(interleaved(contenders), "song")
 
 
-BENCHMARKS = (ideal, methods, camera, reuse, commands, scaling)
+def gpu():
+    """Later trials with `backend: cuda`, against numpy on one thread and on all."""
+    import torch
+    from release_speed import BENCHES
+
+    if not torch.cuda.is_available():
+        print("  There is no GPU.")
+        return
+    dmd, (scene, reference) = Experiment(example("dmd-bench")), images(2048, 128)
+    hd = {"scene": scene[:1080, :1920], "reference": reference, "noise": None}
+    cases = {name: dmd.with_values(keys) for name, keys in BENCHES.items()}
+    cases["a 1080p scene in tiles"] = dmd.with_values(hd)
+    cases["counting-bench"] = Experiment(example("counting-bench"))
+    cases["ideal, 2048²"] = Experiment(scene=scene, reference=reference)
+    computes = {
+        "cuda": {"backend": "cuda"},
+        "numpy, one thread": {"threads": 1},
+        "numpy, all threads": {},
+    }
+    print(f"  {torch.cuda.get_device_name()}")
+    for name, experiment in cases.items():
+        times = {}
+        for label, compute in computes.items():  # not in turn, which would empty the cache
+            trial = partial(experiment.with_values({"compute": compute}).run, workspace=Workspace())
+            times |= interleaved({f"{name}: {label}": trial}, 9 if label == "cuda" else 3)
+        show(times, f"{name}: cuda")
+
+
+BENCHMARKS = (gpu, ideal, methods, camera, reuse, commands, scaling)

@@ -28,15 +28,19 @@ Kind = Literal["binary", "grey", "signed", "complex"]
 """What a pattern holds; each kind asks more of a panel than the one before."""
 
 
-def kind_of(pattern: Array) -> Kind:
+def is_two_valued(pattern: Tensor) -> bool:
+    parts = pattern[len(pattern) // 2], pattern  # one row is often enough to tell
+    return all(((part == 0) | (part == 1)).all() for part in parts)
+
+
+def kind_of(pattern: Tensor) -> Kind:
     if pattern.dtype == bool:
         return "binary"
-    if np.iscomplexobj(pattern):
+    if "complex" in str(pattern.dtype):
         return "complex"
     if pattern.min() < 0:
         return "signed"
-    parts = pattern[len(pattern) // 2], pattern  # one row is often enough to tell
-    return "binary" if all(((part == 0) | (part == 1)).all() for part in parts) else "grey"
+    return "binary" if is_two_valued(pattern) else "grey"
 
 
 class Modulator(Device):

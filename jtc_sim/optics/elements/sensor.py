@@ -291,7 +291,9 @@ class Sensor(Device):
             signal *= 1 / self.electrons_per_dn
             signal += self.black_level
         return (
-            signal if self.bits is None else backend.xp.round(signal).clip(0.0, 2.0**self.bits - 1)
+            signal
+            if self.bits is None
+            else backend.xp.clip(backend.xp.round(signal), 0.0, 2.0**self.bits - 1)
         )
 
     def scaling_fault(self, frame: Array) -> str | None:

@@ -34,7 +34,7 @@ def with_both_noises(
     """
     shot = mean
     if well is not None:
-        mean = mean.clip(0.0, well)
+        mean = backend.xp.clip(mean, 0.0, well)
         shot = mean * (mean < well)
     draw, variance = backend.normal(mean, rng), shot + read_noise**2
     skew = shot / variance

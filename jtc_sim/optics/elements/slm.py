@@ -14,10 +14,10 @@ from jtc_sim.optics.elements.flatness import Flatness, FlatnessMap, random_waves
 from jtc_sim.optics.elements.mirrors import Blaze, Corner
 from jtc_sim.optics.elements.modulator import Modulator, kind_of
 from jtc_sim.optics.elements.source import Source
-from jtc_sim.optics.propagation.backend import DOUBLE, Backend
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.beam import Beam
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.grid import Grid, centred
+from jtc_sim.optics.propagation.grid import Grid, centred, middle
 from jtc_sim.schema.arrays import Array, Shape, shape_of, size_text
 from jtc_sim.schema.cache import prepared
 from jtc_sim.schema.errors import InputError
@@ -138,19 +138,21 @@ class SpatialLightModulator(Modulator):
         >>> round(field.power, 9)
         0.0009
         """
-        pattern = np.asarray(pattern)
-        beam = self.beam(shape_of(pattern), source or Source(), backend)
-        if any(map(operator.gt, pattern.shape, beam.panel.shape)):
+        shown: Tensor = pattern if (is_kept := backend.keeps(pattern)) else np.asarray(pattern)
+        beam = self.beam(shape := shape_of(shown), source or Source(), backend)
+        if any(map(operator.gt, shape, beam.panel.shape)):
             raise InputError(
-                f"a {size_text(pattern.shape)} pattern does not fit a "
-                f"{size_text(beam.panel.shape)} SLM."
+                f"a {size_text(shape)} pattern does not fit a {size_text(beam.panel.shape)} SLM."
             )
-        sizes = np.abs(pattern) if np.iscomplexobj(pattern) else pattern
-        if pattern.dtype != bool and not -_FULL <= sizes.min() <= sizes.max() <= _FULL:
+        sizes = abs(shown) if "complex" in str(shown.dtype) else shown
+        if shown.dtype != bool and not -_FULL <= sizes.min() <= sizes.max() <= _FULL:
             raise InputError("an SLM shows amplitudes of size 1 at most. Divide by the maximum.")
         shows_any = self.can_show("complex") and self.can_show("grey")
-        if not shows_any and not self.can_show(kind := kind_of(pattern)):
+        if not shows_any and not self.can_show(kind := kind_of(shown)):
             raise InputError(f"this SLM cannot show a {kind} pattern.")
-        # The field is worked out later, by when the caller may have reused its array.
-        shown = centred(pattern.copy() if pattern.flags.writeable else pattern, beam.box)
+        if is_kept and shape != beam.box:
+            shown, whole = backend.zeros(beam.box, backend.is_complex(shown)), shown
+            shown[middle(beam.box, shape)] = whole
+        elif not is_kept:  # the field is worked out later, by when the caller may reuse its array
+            shown = centred(shown.copy() if shown.flags.writeable else shown, beam.box)
         return PanelField(beam, shown, partial(self.transmission, backend=backend))

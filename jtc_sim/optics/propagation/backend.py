@@ -60,11 +60,18 @@ class Backend:
         return getattr(self.xp, names[is_complex])
 
     def array(self, values: Any) -> Tensor:
-        """Host values at this precision, on this device."""
+        """Values of the host or of this device, at this precision and on this device."""
         return np.asarray(values, self.dtype(np.iscomplexobj(values)))
 
     def host(self, tensor: Tensor) -> Array:
         return np.asarray(tensor)
+
+    def keeps(self, values: Any) -> bool:
+        """Whether they are on this device already, and are not numpy's."""
+        return False
+
+    def quantile(self, tensor: Tensor, share: float) -> float:
+        return float(np.quantile(tensor, share))
 
     def zeros(self, shape: Shape, is_complex: bool = False) -> Tensor:
         return self.xp.zeros(shape, dtype=self.dtype(is_complex), device=self.device)
@@ -126,7 +133,20 @@ class TorchBackend(Backend):
         return self.where
 
     def array(self, values: Any) -> Tensor:
-        return self.xp.asarray(np.array(Backend(self.double).array(values)), device=self.device)
+        if not self.keeps(values):
+            host = np.asarray(values)  # a binary pattern travels as bytes
+            host = host if host.dtype == bool else Backend(self.double).array(host)
+            values = self.xp.asarray(np.array(host), device=self.device)
+        return values.to(self.dtype(values.is_complex()))
+
+    def keeps(self, values: Any) -> bool:
+        return isinstance(values, self.xp.Tensor)
+
+    def quantile(self, tensor: Tensor, share: float) -> float:
+        ordered = self.xp.sort(tensor.reshape(-1))  # torch.quantile refuses large tensors
+        index, part = divmod(share * (len(ordered) - 1), 1)
+        low, *high = ordered[int(index) : int(index) + 2].tolist()
+        return float(low + part * (sum(high) - low))
 
     def host(self, tensor: Tensor) -> Array:
         return np.asarray(tensor.cpu().resolve_conj().numpy())
@@ -172,6 +192,8 @@ class Compute(Model):
     def thread_count(self) -> int:
         if self.threads != "auto":
             return self.threads
+        if self.backend == "cuda":  # one thread keeps it as busy as several
+            return 1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cores or 1, 8)
 

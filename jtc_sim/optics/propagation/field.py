@@ -75,7 +75,8 @@ class PanelField(Field):
     def lit_columns(self) -> list[slice]:
         """Runs of columns, outside which there is no light."""
         width = self.beam.lit_shape[1]
-        if self.beam.dark or self.beam.blurs or self.beam.backend.is_gpu:
+        backend = self.beam.backend
+        if self.beam.dark or self.beam.blurs or backend.is_gpu or backend.keeps(self.pattern):
             return [slice(0, width)]
         strips = np.logical_or.reduceat(self.pattern.any(axis=0), np.arange(0, width, _STRIP))
         edges = [

@@ -16,7 +16,7 @@ from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.schema.arrays import Array
 
 OVERSAMPLING = 1.22
-_DEPTH = {False: 14.5, True: 28.0}  # the window's fall to its ends, in nepers, by precision
+_DEPTH = {False: 15.5, True: 28.0}  # the window's fall to its ends, in nepers, by precision
 _BLOCK = 32  # pixels in one product
 
 

@@ -29,7 +29,7 @@ class Exposures(Protocol):
 class Meter:
     """How to set an `auto` exposure: `saturated` is the share of the readings that may saturate."""
 
-    readings: Callable[[Array, Exposure], Array]
+    readings: Callable[[Tensor, Exposure, Backend], Array]
     """The values that count, of one exposure's image."""
     saturated: float = 0.0
     limits: tuple[float, float] = 0.0, inf

@@ -156,7 +156,7 @@ class LiveRig:
         seconds = float(np.clip(self.devices.seconds, *limits))
         for tries in count(1):
             frame = camera.upright(self._scaled(self.devices.take(levels, seconds)))
-            readings = meter.readings(frame - camera.black_level, exposure)
+            readings = meter.readings(frame - camera.black_level, exposure, self.backend)
             share = float(np.quantile(readings, 1 - meter.saturated)) / top
             factor = 0.05 if share > 0.95 else np.mean(_WELL_LIT) / max(share, 0.005)
             better = float(np.clip(seconds * factor, *limits))
@@ -179,7 +179,7 @@ class LiveRig:
         rates = [self._rates(e, levels, meter) for e, levels in shown]
         rate = peak = float(np.quantile(np.concatenate(rates), 1 - meter.saturated))
         if camera.exposure == "bracket":
-            brightest = Meter(lambda image, _: np.array([image.max()]), 0, meter.limits)
+            brightest = Meter(lambda image, *_: np.array([image.max()]), 0, meter.limits)
             peak = max(self._rates(e, levels, brightest).item() for e, levels in shown)
         top = camera.saturation_level - camera.black_level
         wanted, unsaturated = (top / max(level, 1e-3 / limits[1]) for level in (rate, peak))

@@ -76,7 +76,7 @@ class SimulatedRig:
             return Dose((min(max(UNLIMITED_EXPOSURE, meter.limits[0]), meter.limits[1]),))
 
         def measure(exposure: Exposure, image: Image) -> tuple[Array, float, Image]:
-            readings = meter.readings(self.backend.host(image.values), exposure)
+            readings = meter.readings(image.values, exposure, self.backend)
             return readings, image.brightest, replace(image, values=None)
 
         measured, looked_at = [], spread_over(exposures, meter.most) if meter.most else exposures

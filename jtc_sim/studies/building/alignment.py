@@ -115,7 +115,11 @@ class Alignment:
         return replace(arm, camera=arm.camera.changed(exposure="auto"), adds_filter=True)
 
     def meter(self, assembly: Assembly) -> Meter:
-        return Meter(self.readings, 0, exposure_limits(self.arm(assembly)))
+        return Meter(
+            lambda image, exposure, backend: self.readings(backend.host(image), exposure),
+            0,
+            exposure_limits(self.arm(assembly)),
+        )
 
     def light_ratio(
         self, assembly: Assembly, frames: Sequence[Array], shown: Sequence[Frame]

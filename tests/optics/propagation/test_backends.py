@@ -4,15 +4,23 @@ import sys
 
 import numpy as np
 import pytest
-from benches import relative_l2
+from benches import DMD, relative_l2
 from experiments import REFERENCE, SCENE, letters
 
-from jtc_sim import InputError, correlate
+from jtc_sim import Experiment, InputError, correlate
+from jtc_sim.optics.propagation.backend import TorchBackend
+
+
+@pytest.fixture(params=["torch", "cuda"], ids=["torch-cpu", "torch-cuda"])
+def backend(request):
+    torch = pytest.importorskip("torch", reason="the gpu extra is not installed")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
 
 
 @pytest.mark.parametrize("rotation", [0, 0.01])
-def test_torch_runs_the_same_elements(rotation):
-    pytest.importorskip("torch", reason="the gpu extra is not installed")
+def test_the_same_elements_run(backend, rotation):
     slm = {
         "contrast": 500,
         "fill_factor": 0.9,
@@ -56,7 +64,7 @@ def test_torch_runs_the_same_elements(rotation):
                 bench=bench,
                 compute={"backend": b, "precision": "double"},
             )
-            for b in ("numpy", "torch")
+            for b in ("numpy", backend)
         )
         assert relative_l2(torch.optical, numpy.optical) < 1e-9
         assert (
@@ -64,17 +72,50 @@ def test_torch_runs_the_same_elements(rotation):
         )
 
 
-def test_torch_noise_is_seeded_and_as_strong_as_numpys():
-    pytest.importorskip("torch", reason="the gpu extra is not installed")
-
+def test_noise_is_seeded_and_as_strong_as_numpys(backend):
     def frame(backend, seed):
         return next(
             letters(**{"compute.backend": backend, "seed": seed}).run().steps()
         ).frame.values
 
-    np.testing.assert_array_equal(frame("torch", 0), frame("torch", 0))
-    spreads = [np.std(frame(backend, 0) - frame(backend, 1)) for backend in ("torch", "numpy")]
+    np.testing.assert_array_equal(frame(backend, 0), frame(backend, 0))
+    spreads = [np.std(frame(each, 0) - frame(each, 1)) for each in (backend, "numpy")]
     assert spreads[0] == pytest.approx(spreads[1], rel=0.03)
+
+
+QUIET = {"bench.camera": {"pitch": "5.86 um", "shape": [400, 560], "gain": 1e-3}}
+QUIET |= {"bench.second_slm.bits": None, "bench.second_slm.phase_range": None}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"bench.spectrum": name} for name in ("binarise", "power-law", "clip", "robust-clip")),
+        {"bench.spectrum": ["fringe-adjust", {"kind": "binarise", "threshold": "local-mean"}]},
+        {"bench.spectrum": [{"kind": "centre-block", "diameter": "0.2 mm"}, np.sqrt]},
+        {"bench.camera.pitch": "4 um", "bench.source.waist": "2 mm"},
+        {"bench.camera.pitch": "4 um", "bench.slm.flatness": 0.1, "bench.camera.shift": [1e-5, 0]},
+        {"bench.camera.rotation": "0.2 deg", "bench.source.linewidth": "0.1 nm"},
+        {"bench.layout.tile": [70, 90], "bench.accumulate": "on-chip"},
+        {"bench.camera.full_well": 1e4, "bench.camera.shot_noise": False}
+        | {"bench.camera.exposure": "bracket", "bench.spectrum": "subtract"},
+    ],
+    ids=lambda changes: str(changes)[:50],
+)
+def test_a_real_bench_gives_numpys_plane(backend, changes):
+    experiment = letters(**QUIET, **{"compute.precision": "double"}).with_values(changes)
+    ours, numpys = (
+        experiment.with_values({"compute.backend": each}).run() for each in (backend, "numpy")
+    )
+    assert relative_l2(ours.optical, numpys.optical) < 1e-6
+
+
+def test_no_whole_frame_leaves_the_device(backend, monkeypatch):
+    sizes, host = [], TorchBackend.host
+    monkeypatch.setattr(TorchBackend, "host", lambda *a: sizes.append(a[1].numel()) or host(*a))
+    bench = DMD | {"spectrum": "power-law", "camera": {"device": "imx174", "shape": [900, 1000]}}
+    result = Experiment(bench=bench, compute={"backend": backend}).run()
+    assert (result.verdict, max(sizes) < 900 * 1000 / 10) == ("found", True)
 
 
 def test_an_absent_back_end_is_a_clear_error(monkeypatch):
