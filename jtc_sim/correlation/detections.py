@@ -1,6 +1,5 @@
 """Every separate target in a plane, or none."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -13,7 +12,7 @@ from jtc_sim.correlation.metrics import neighbourhood
 from jtc_sim.correlation.scoring import Scale
 from jtc_sim.correlation.sharpness import sharpness
 from jtc_sim.correlation.subpixel import tips
-from jtc_sim.schema.arrays import Array, Picture, Shape, shape_of
+from jtc_sim.schema.arrays import Array, Picture, Shape, quantile, shape_of
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
 
@@ -55,11 +54,12 @@ class Proposal:
 def _summits(plane: Array) -> tuple[Array, Array]:
     """The high placements that no neighbour tops, highest first and then in reading order."""
     some = plane.ravel()[:: 1 + 2 * (plane.size // (2 * _LOOKED_AT))]
-    rows, cols = np.nonzero(plane >= np.quantile(some, 1 - _HIGHEST))
-    for down, across in itertools.product((0, -1, 1), repeat=2):
-        near = (rows + down).clip(0, len(plane) - 1), (cols + across).clip(0, plane.shape[1] - 1)
-        is_top = plane[rows, cols] >= plane[near]
-        rows, cols = rows[is_top], cols[is_top]
+    # In a border that tops nothing, each neighbour is one step along the flattened plane.
+    padded, width = np.pad(plane, 1, constant_values=-np.inf).ravel(), plane.shape[1] + 2
+    places = np.flatnonzero(padded >= quantile(some, 1 - _HIGHEST))
+    for step in (1, -1, width, -width, width + 1, width - 1, 1 - width, -1 - width):
+        places = places[padded[places] >= padded[places + step]]
+    rows, cols = np.divmod(places - width - 1, width)
     order = np.argsort(-plane[rows, cols], kind="stable")
     return rows[order], cols[order]
 

@@ -22,6 +22,14 @@ def size_text(shape: tuple[int, ...]) -> str:
     return " × ".join(str(length) for length in shape)
 
 
+def quantile(values: Array, share: float) -> float:
+    """As `numpy.quantile` gives it for finite values. One partition is ten times as fast."""
+    index, part = divmod(share * (values.size - 1), 1)
+    upper = np.partition(values, int(index), axis=None)[int(index) :]
+    below = float(upper[0])
+    return below + part * (float(upper[1:].min()) - below) if part else below
+
+
 def nan_filled(values: ArrayLike) -> Array:
     """A plain array with NaN where `values` is masked. One that needs no NaN is not copied."""
     if isinstance(values, list | tuple) and any(

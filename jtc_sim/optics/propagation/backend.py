@@ -10,7 +10,7 @@ import pydantic
 import scipy.fft
 import scipy.special
 
-from jtc_sim.schema.arrays import Array, Shape
+from jtc_sim.schema.arrays import Array, Shape, quantile
 from jtc_sim.schema.errors import MachineError, import_extra
 from jtc_sim.schema.model import AnyCase, Model, or_word
 from jtc_sim.schema.quantities import Whole
@@ -71,7 +71,7 @@ class Backend:
         return False
 
     def quantile(self, tensor: Tensor, share: float) -> float:
-        return float(np.quantile(tensor, share))
+        return quantile(tensor, share)
 
     def zeros(self, shape: Shape, is_complex: bool = False) -> Tensor:
         return self.xp.zeros(shape, dtype=self.dtype(is_complex), device=self.device)
@@ -192,8 +192,6 @@ class Compute(Model):
     def thread_count(self) -> int:
         if self.threads != "auto":
             return self.threads
-        if self.backend == "cuda":  # one thread keeps it as busy as several
-            return 1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cores or 1, 8)
 

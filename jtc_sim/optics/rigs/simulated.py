@@ -13,7 +13,7 @@ from jtc_sim.optics.exposure import Dose, combined_frame
 from jtc_sim.optics.plan import Exposure, Pattern
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.rigs import Exposures, Frame, Keep, Meter, spread_over
-from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.arrays import Array, quantile
 from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Output, Progress, ordered_map
 
@@ -56,7 +56,8 @@ class SimulatedRig:
         *,
         holds: bool,
     ) -> Iterator[Output]:
-        outer, inner = (1, self.threads) if self.on_chip else (self.threads, 1)
+        threads = 1 if self.backend.is_gpu else self.threads  # one keeps a GPU as busy as several
+        outer, inner = (1, threads) if self.on_chip else (threads, 1)
 
         def one(exposure: Exposure) -> Output:
             image = held.get(exposure.index) or self.image(exposure.patterns, inner)
@@ -85,7 +86,7 @@ class SimulatedRig:
             if self.progress:
                 self.progress(len(measured), 2 * len(exposures))
         readings, peaks, images = zip(*measured, strict=True)
-        levels = float(np.quantile(np.concatenate(readings), 1 - meter.saturated)), max(peaks)
+        levels = quantile(np.concatenate(readings), 1 - meter.saturated), max(peaks)
         longest = max(images, key=lambda image: image.dwell)
         wanted, unsaturated = (camera.time_to_saturate(level, longest) for level in levels)
         return Dose.chosen(
