@@ -11,7 +11,7 @@ from pydantic import Field
 from jtc_sim.correlation.metrics import neighbourhood
 from jtc_sim.correlation.scoring import Scale
 from jtc_sim.correlation.sharpness import sharpness
-from jtc_sim.correlation.subpixel import tips
+from jtc_sim.correlation.subpixel import surroundings
 from jtc_sim.schema.arrays import Array, Picture, Shape, quantile, shape_of
 from jtc_sim.schema.model import Model
 from jtc_sim.schema.quantities import Number
@@ -45,9 +45,9 @@ class Proposal:
 
     row: int
     col: int
-    subpixel_row: float
-    subpixel_col: float
+    value: float
     sharpness: float
+    around: Array
     is_faint: bool = False
 
 
@@ -103,8 +103,9 @@ def _proposals(
         return []
     kept = list(_separate(shape_of(plane), rows, cols, reference_shape))
     rows, cols = rows[kept], cols[kept]
-    columns = rows, cols, *tips(plane, rows, cols).T, sharp[kept]
-    return list(map(Proposal, *(column.tolist() for column in columns)))
+    around = surroundings(plane, rows, cols)
+    columns = rows, cols, plane[rows, cols], sharp[kept]
+    return list(map(Proposal, *(column.tolist() for column in columns), around))
 
 
 class Search(Model):
@@ -152,7 +153,8 @@ class Search(Model):
 
         Behind a filter, the images' own edges make a peak where they align. A second look
         keeps a target's peak and moves that one. Without it, a peak there must be twice as sharp.
-        `with_faint` adds, after those, the peaks that are nearly as high and a little sharp.
+        `with_faint` adds, after those, the highest peak, and any that is nearly as high and
+        a little sharp.
         """
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
@@ -175,7 +177,9 @@ class Search(Model):
         found = _proposals(plane, rows[passed], cols[passed], sharp[passed], reference_shape)
         if with_faint:
             is_high = plane[rows, cols] >= _FAINT_HEIGHT * plane[rows[0], cols[0]]
-            faint = ~passed & is_high & (sharp > _FAINT * threshold)
+            faint = is_high & (sharp > _FAINT * threshold)
+            faint[0] = True
+            faint &= ~passed
             others = _proposals(plane, rows[faint], cols[faint], sharp[faint], reference_shape)
             found += [replace(each, is_faint=True) for each in others]
         return found

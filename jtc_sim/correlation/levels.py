@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
@@ -22,13 +23,14 @@ _Limits = tuple[Number, Number]
 
 _WIDENING = 0.3  # of the reference's span: brighter and darker pixels get levels of their own
 _FRAME_SAMPLES = 3**11
+_RANGES: WeakKeyDictionary[Picture, Range] = WeakKeyDictionary()  # a study reuses its references
 
 
 def quantise(values: Array, count: int, limits: Range) -> Array:
     """floor(Q·(v − lo)/(hi − lo)), clipped to 0 … Q − 1."""
     if values.dtype in (np.uint8, np.uint16) and values.size > np.iinfo(values.dtype).max:
         table = quantise(np.arange(np.iinfo(values.dtype).max + 1), count, limits)
-        return np.asarray(table[values])
+        return np.asarray(table.take(values))
     low, high = limits
     levels = np.floor(count * (values.astype(float) - low) / (high - low))
     return np.asarray(np.clip(levels, 0, count - 1), np.uint8 if count <= 256 else np.uint16)
@@ -150,7 +152,9 @@ class Levels(Model):
         else:
             shared: Any = self.range
             if self.range == "auto":
-                shared = _reference_range(reference)
+                shared = _RANGES.get(reference) or _RANGES.setdefault(
+                    reference, _reference_range(reference)
+                )
             elif self.range == "robust":
                 shared = robust_limits(scene.samples(), alpha=self.alpha, estimator=self.estimator)
             ranges = shared, shared

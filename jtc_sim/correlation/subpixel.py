@@ -32,21 +32,25 @@ def _misfits(shapes: Array, drops: Array, weights: Array) -> Array:
     return np.concatenate([model - drops, (shapes - _EXPECTED) * _FIRMNESS], axis=-1)
 
 
-def tips(plane: Array, rows: Array, cols: Array) -> Array:
-    """(row, col) of each local maximum's tip. On the plane's edge that axis stays whole."""
-    places, last = np.column_stack([rows, cols]), np.subtract(plane.shape, 1)
-    near = places[:, None] + np.column_stack([_DOWN, _ACROSS])
-    is_inside = ((near >= 0) & (near <= last)).all(axis=-1)
-    near = near.clip(0, last)
-    drops = plane[rows, cols, None].astype(float) - plane[near[..., 0], near[..., 1]]
+def surroundings(plane: Array, rows: Array, cols: Array) -> Array:
+    """The 5 × 5 scores round each place, in a row, with NaN beyond the plane."""
+    near = np.column_stack([rows, cols])[:, None] + np.column_stack([_DOWN, _ACROSS])
+    inside = near.clip(0, np.subtract(plane.shape, 1))
+    return np.where((near == inside).all(axis=-1), plane[inside[..., 0], inside[..., 1]], np.nan)
+
+
+def tip_offsets(around: Array) -> Array:
+    """From each local maximum to its tip. Across the plane's edge the offset is 0."""
+    is_inside = ~np.isnan(around)
+    drops = np.nan_to_num(around[:, 12:13] - around.astype(float))
     typical = drops[:, _IS_NEXT].mean(axis=1, keepdims=True)
-    is_free = (places > 0) & (places < last) & (typical > 0)
+    is_free = is_inside[:, [7, 11]] & is_inside[:, [17, 13]] & (typical > 0)
     if not is_free.any():
-        return places.astype(float)
+        return np.zeros((len(around), 2))
     drops /= np.where(typical > 0, typical, 1)
     # The model is truest near the tip and along a ridge.
     weights = 1.1 * is_inside / ((1 + _DOWN**2 + _ACROSS**2) * (0.1 + np.abs(drops)))
-    shapes, square = np.tile(_EXPECTED, (len(places), 1)), drops.reshape(-1, 5, 5)
+    shapes, square = np.tile(_EXPECTED, (len(around), 1)), drops.reshape(-1, 5, 5)
     for axis, (before, after) in enumerate((square[:, 1::2, 2].T, square[:, 2, 1::2].T)):
         shapes[:, axis] = np.clip((before - after) / (2 * (before + after) + 1e-12), -0.5, 0.5)
     drops = weights * (drops - np.average(drops, 1, weights**2, keepdims=True))
@@ -58,5 +62,5 @@ def tips(plane: Array, rows: Array, cols: Array) -> Array:
         step = np.linalg.solve(curvature, slopes @ misfits[0, ..., None])[..., 0]
         tried = shapes - _STEP_SHARES * step / np.abs(step).max(axis=1, keepdims=True, initial=1)
         costs = np.square(_misfits(tried, drops, weights)).sum(axis=-1)
-        shapes = tried[costs.argmin(axis=0), np.arange(len(places))]
-    return np.asarray(places + is_free * shapes[:, :2].clip(-1, 1))
+        shapes = tried[costs.argmin(axis=0), np.arange(len(around))]
+    return np.asarray(is_free * shapes[:, :2].clip(-1, 1))

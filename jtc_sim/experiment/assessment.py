@@ -22,7 +22,7 @@ _SMALL_SCENE = 1_000_000  # pixels
 _OVEREXPOSED = 0.05  # the share of saturated pixels
 
 
-@one_blas_thread
+@one_blas_thread()
 def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     if not setup.config.method.is_optical:
         scores = baseline_scores(setup)

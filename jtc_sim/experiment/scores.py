@@ -1,7 +1,7 @@
 """One plane of scores: its peak, and its detections with their verdicts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from jtc_sim.correlation import metrics
 from jtc_sim.correlation.detections import Proposal, SecondLook
 from jtc_sim.correlation.scoring import Scale
-from jtc_sim.correlation.subpixel import tips
+from jtc_sim.correlation.subpixel import surroundings, tip_offsets
 from jtc_sim.correlation.verdicts import confirm, match_of
 from jtc_sim.experiment.findings import Detection, Peak, distance
 from jtc_sim.experiment.preparation import Setup
@@ -60,8 +60,10 @@ class Scores:
         for found in self.detected[0][:1]:
             if distance(found, self.peak) == 0:
                 return found.subpixel_row, found.subpixel_col
-        row, col = (tips(self.plane, *np.transpose([self.place]))[0] + self.setup.origin).tolist()
-        return row, col
+        down, across = tip_offsets(surroundings(self.plane, *np.transpose([self.place])))[
+            0
+        ].tolist()
+        return self.peak.row + down, self.peak.col + across
 
     @property
     def ties(self) -> int:
@@ -72,32 +74,30 @@ class Scores:
         # Scores that tie with the peak are made equal, so that the peak is the first detection.
         levelled = np.minimum(self.plane, self.plane.max() - self.rounding)
         size, search = self.setup.images.reference.shape, self.setup.config.search
-        return search.detect(levelled, size, self.scale, self.second_look, with_faint=with_faint)
+        found = search.detect(levelled, size, self.scale, self.second_look, with_faint=with_faint)
+        return [replace(at, value=float(self.plane[at.row, at.col])) for at in found]
 
     @cached_property
     def detected(self) -> tuple[list[Detection], int]:
         """The detections, highest first, and the number past the limit that are left out."""
         proposals = self.proposals()
-        detections = [
-            judged(self.setup, at, float(self.plane[at.row, at.col]))
-            for at in proposals[:MOST_DETECTIONS]
-        ]
+        detections = judged(self.setup, proposals[:MOST_DETECTIONS])
         return detections, len(proposals) - len(detections)
 
 
-def judged(setup: Setup, at: Proposal, value: float) -> Detection:
-    """With the verdict of the images."""
-    likeness, (top, left) = setup.config.method.likeness(setup.images, at.row, at.col), setup.origin
-    return Detection(
-        at.row + top,
-        at.col + left,
-        value,
-        at.subpixel_row + top,
-        at.subpixel_col + left,
-        at.sharpness,
-        confirm(likeness),
-        match_of(likeness),
-    )
+def judged(setup: Setup, proposals: Sequence[Proposal]) -> list[Detection]:
+    """With their sub-pixel positions, and the verdicts of the images."""
+    if not proposals:
+        return []
+    offsets, detections = tip_offsets(np.array([at.around for at in proposals])).tolist(), []
+    for at, (down, across) in zip(proposals, offsets, strict=True):
+        likeness = setup.config.method.likeness(setup.images, at.row, at.col)
+        row, col = at.row + setup.origin[0], at.col + setup.origin[1]
+        verdict, match = confirm(likeness), match_of(likeness)
+        detections.append(
+            Detection(row, col, at.value, row + down, col + across, at.sharpness, verdict, match)
+        )
+    return detections
 
 
 def second_look(setup: Setup, plane_of: Callable[[Setup], Array]) -> SecondLook:

@@ -41,7 +41,7 @@ def nan_filled(values: ArrayLike) -> Array:
     return np.asarray(values)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Picture:
     """Grey values at their own depth. Pixels where `valid` is False take no part."""
 

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import threadpoolctl
 
@@ -16,38 +16,24 @@ Output = TypeVar("Output")
 Progress = Callable[[int, int], None]
 """Told the steps done and their total."""
 
+_libraries, _limiting = functools.cache(threadpoolctl.ThreadpoolController), threading.Lock()
 _ASIDE = 4  # threads
 _pool = functools.cache(ThreadPoolExecutor)  # starting threads would be a tenth of a small run
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-class _OneBlasThread(contextlib.ContextDecorator):
-    """Small matrix products only lose by threads, whose rounding might depend on their count,
-    and which then spin on the cores that other work needs.
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads slow small products down, and then spin on cores that other work needs.
 
-    The limit is the whole process's, so it is lifted when the last thread leaves.
+    The limit is the whole process's, so only the first thread to come here sets it and lifts it.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._libraries = functools.cache(threadpoolctl.ThreadpoolController)
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = self._libraries().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-one_blas_thread = _OneBlasThread()
+    with contextlib.ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        yield
 
 
 def meanwhile(work: Callable[[], Output], threads: int) -> Callable[[], Output]:

@@ -7,6 +7,7 @@ from jtc_sim import Experiment, correlate
 from jtc_sim.correlation.detections import Search
 from jtc_sim.correlation.metrics import measure
 from jtc_sim.correlation.scoring import Scale
+from jtc_sim.correlation.subpixel import tip_offsets
 
 
 @pytest.mark.slow
@@ -41,7 +42,7 @@ def test_subpixel_position():
     plane = 900 * np.exp(-((y - 40.3) ** 2 + (x - 71.8) ** 2) / 4)
     (found,) = Search().detect(plane, (16, 16), Scale())
     assert (found.row, found.col) == (40, 72)
-    assert (found.subpixel_row, found.subpixel_col) == pytest.approx((40.3, 71.8), abs=0.04)
+    assert tip_offsets(found.around[None])[0] == pytest.approx((0.3, -0.2), abs=0.04)
 
 
 def test_metrics_are_on_intensity_outside_half_the_reference():

@@ -136,7 +136,7 @@ def _sampler(focus: Focus, pixels: Pixels, is_real: bool) -> PointSampler | Pixe
     return (PointSampler if is_fft else PixelSampler)(focus, pixels, is_real)
 
 
-@one_blas_thread
+@one_blas_thread()
 def irradiance(
     focus: Focus, pixels: Pixels, lights: Iterable[Light], threads: int = 1
 ) -> tuple[Tensor, float]:

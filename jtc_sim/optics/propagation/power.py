@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
@@ -11,7 +12,8 @@ from jtc_sim.optics.propagation.fourier import spectrum_rows
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
 
-_CACHED = 1 << 17  # samples
+_CACHED = 1 << 16  # samples
+_LARGE = 1 << 22  # samples
 
 Light = tuple[PanelField, float]
 """A field, and for how many exposure times it shines."""
@@ -30,6 +32,14 @@ class _Halfway(NamedTuple):
 
     runs: list[tuple[slice, Tensor]]
     dwell: float
+
+
+def _add(total: Tensor, rows: slice, weight: float, term: Tensor, is_first: bool) -> None:
+    term = term if weight == 1 else weight * term
+    if is_first:
+        total[rows, :] = term
+    else:
+        total[rows, :] += term
 
 
 class PowerGrid:
@@ -79,6 +89,7 @@ class PowerGrid:
         """The second half, squared and added while it is still in cache."""
         backend, length, dark = self._backend, self.shape[1], self._dark
         block = backend.empty((rows.stop - rows.start, length), is_complex=True)
+        squares = backend.empty((rows.stop - rows.start, 2 * length))
         for number, halfway in enumerate(group):
             block[:, 0 if dark is None else dark.shape[1] :] = 0
             if dark is not None:
@@ -89,17 +100,12 @@ class PowerGrid:
                 else:
                     block[:, columns] += part[rows, :]
             spectrum = backend.fft("fft", block, length, 1, overwrite=True)
-            size = backend.xp.abs(spectrum)
-            size *= size
-            for total, term in ((sums.power, size), (sums.field, spectrum))[
-                : 1 + self._keeps_field
-            ]:
-                if halfway.dwell != 1:
-                    term *= halfway.dwell
-                if is_new and not number:
-                    total[rows, :] = term
-                else:
-                    total[rows, :] += term
+            if self._keeps_field:
+                _add(sums.field, rows, halfway.dwell, spectrum, is_new and not number)
+            parts = backend.as_pairs(spectrum)  # their squares are faster than a complex `abs`
+            parts *= parts
+            _add(squares, slice(None), halfway.dwell, parts, not number)
+        _add(sums.power, rows, 1, squares[:, ::2] + squares[:, 1::2], is_new)
 
     def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
         """Intensities add, never fields. Each row is summed in one order, whatever the threads."""
@@ -109,7 +115,8 @@ class PowerGrid:
         total = Sums(
             backend.empty(shape), 0.0, backend.empty(shape, True) if self._keeps_field else None
         )
-        waiting, total_dwell, size, is_new = iter(lights), 0.0, max(threads, 4), True
+        waiting, total_dwell, is_new = iter(lights), 0.0, True
+        size = 8 if prod(shape) < _LARGE else 4  # fields at a time
         while batch := list(ordered_map(self._down_columns, islice(waiting, size), threads)):
             list(ordered_map(partial(self._add_rows, total, batch, is_new), blocks, threads))
             total_dwell, is_new = total_dwell + sum(halfway.dwell for halfway in batch), False

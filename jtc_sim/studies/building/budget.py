@@ -1,7 +1,10 @@
 """The error budget: what each imperfection costs, and how much misalignment is survived."""
 
 import math
+import operator
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +20,7 @@ from jtc_sim.optics.reuse import Reuse
 from jtc_sim.plots.budget import budget_chart
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.quantities import with_unit
-from jtc_sim.schema.threads import Progress
+from jtc_sim.schema.threads import Progress, one_blas_thread
 from jtc_sim.storage.outputs import new_folder
 from jtc_sim.studies.building.margin import margin, stressed, with_goal
 from jtc_sim.studies.tally import Standing
@@ -129,7 +132,9 @@ class _Runs:
     """Variants of one bench, all on the same layout and the same noisy scenes."""
 
     def __init__(self, experiment: Experiment, trials: int, progress: Progress | None) -> None:
-        self._workspace, self._trials, self._progress = Workspace(reuse=Reuse()), trials, progress
+        self._local, self._trials, self._progress = threading.local(), trials, progress
+        threads, self.is_stopped = experiment.config.compute.thread_count, False
+        self.lanes = min(threads, 2)
         self.assembly, self.expected = experiment.check().plan.assembly, 30
         pinned: Changes = dict(self.assembly.pinned_layout)
         for part, camera in experiment.config.bench.elements.items():
@@ -138,7 +143,8 @@ class _Runs:
                 pinned |= {f"bench.{part}.{key}": value for key, value in camera.implied.items()}
         plain = with_goal(experiment, self._workspace).with_values(pinned)
         noisy, self.stress = stressed(plain, self._workspace, on_its_bench=True)
-        self._bases = {False: plain, True: noisy}
+        shared = {"compute.threads": threads // self.lanes}
+        self._bases = {False: plain.with_values(shared), True: noisy.with_values(shared)}
         self._known: dict[str, _Figures] = {}
         auto = (
             noisy.with_values({_EXPOSURE: "auto", "bench.source.attenuation": "auto"})
@@ -148,6 +154,12 @@ class _Runs:
         dose = auto.first_pass.dose
         self._unfiltered_seconds = dose.seconds / 10 ** auto.assembly.first.density(dose)
 
+    @property
+    def _workspace(self) -> Workspace:
+        """One for each thread."""
+        workspace: Workspace = vars(self._local).setdefault("workspace", Workspace(reuse=Reuse()))
+        return workspace
+
     def __call__(self, changes: Changes, *, under_stress: bool = False) -> _Figures:
         variant = self._bases[under_stress].with_values(changes)
         camera = variant.config.bench.camera
@@ -155,6 +167,8 @@ class _Runs:
             seconds = self._unfiltered_seconds * variant.config.bench.source.given_attenuation
             variant = variant.with_values({_EXPOSURE: min(max(seconds, 1e-12), 3600)})
         if (key := repr(variant.config)) not in self._known:
+            if self.is_stopped:  # after Ctrl-C, or an error in another search
+                raise CancelledError
             rows, standings = [], []
             for trial in range(variant.config.trial, variant.config.trial + self._trials):
                 result = variant.with_values({"trial": trial}).run(workspace=self._workspace)
@@ -208,7 +222,9 @@ def _tolerance(survives: Callable[[float], bool], good: float, bad: float) -> tu
     return (good if good > least or survives(least) else 0.0), False
 
 
-def _tolerances(runs: _Runs) -> pd.DataFrame:
+def _searches(runs: _Runs) -> list[tuple[str, str, Callable[[], tuple[float, bool]]]]:
+    """Each key that has a tolerance, its unit, and what finds it."""
+
     def survives(key: str, is_pair: bool, specimens: list[Changes], size: float) -> bool:
         with_none = runs({key: [0.0, 0.0] if is_pair else 0.0})
         tries = (
@@ -217,7 +233,7 @@ def _tolerances(runs: _Runs) -> pd.DataFrame:
         )
         return all(each.standing.survives(with_none.standing) for each in tries)
 
-    assembly, rows = runs.assembly, []
+    assembly, searches = runs.assembly, list[tuple[str, str, Callable[[], tuple[float, bool]]]]()
     parts = [(1, part, part) for part in ("lens", "camera", "source")]
     if (second := assembly.bench.second_slm) != "computer":
         parts.append((2, "slm", "slm" if second == "same" else "second_slm"))
@@ -234,9 +250,17 @@ def _tolerances(runs: _Runs) -> pd.DataFrame:
                 test = partial(
                     survives, key, isinstance(getattr(element, name), tuple), [{}, *others]
                 )
-                value, open_ended = _tolerance(test, search.least, most)
-                rows.append((key, value, search.unit, open_ended))
-    return pd.DataFrame(rows, columns=_TOLERANCE_COLUMNS)
+                searches.append((key, search.unit, partial(_tolerance, test, search.least, most)))
+    return searches
+
+
+def _two_at_a_time(runs: _Runs, jobs: list[Callable[[], Any]]) -> list[Any]:
+    """Most runs prepare a new bench, which only one thread can do."""
+    with one_blas_thread(), ThreadPoolExecutor(runs.lanes) as pool:
+        try:
+            return list(pool.map(operator.call, jobs))
+        finally:
+            runs.is_stopped = True
 
 
 def budget(
@@ -269,9 +293,15 @@ def budget(
     runs = _Runs(experiment, trials, progress)
     faults = list(_faults(experiment.config.bench, runs.assembly.images_diagonal))
     runs.expected = 2 * len(faults) + 4 + 45 * tolerances
-    costs = _costs(runs, faults)
-    limits = _tolerances(runs) if tolerances else pd.DataFrame(columns=_TOLERANCE_COLUMNS)
     plain, noisy = runs({}), runs({}, under_stress=True)
+    searches = _searches(runs) if tolerances else []
+    jobs: list[Callable[[], Any]] = [*(job for *_, job in searches), partial(_costs, runs, faults)]
+    *found, costs = _two_at_a_time(runs, jobs)
+    rows = [
+        (key, value, unit, is_open)
+        for (key, unit, _), (value, is_open) in zip(searches, found, strict=True)
+    ]
+    limits = pd.DataFrame(rows, columns=_TOLERANCE_COLUMNS)
     return Budget(
         costs, limits, plain.discrimination, plain.similarity, experiment, noisy.margin, runs.stress
     )

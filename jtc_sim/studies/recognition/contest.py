@@ -25,7 +25,6 @@ class Claim:
     at: Proposal
     corner: Shape
     size: Shape
-    value: float
     score: float
     pixels: float | None = None
     rival: float = 1.0

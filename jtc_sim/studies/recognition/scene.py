@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jtc_sim.correlation.detections import SMALL_PLANE, Proposal
-from jtc_sim.correlation.scoring import Scale
-from jtc_sim.correlation.sharpness import sharpness
-from jtc_sim.correlation.subpixel import tips
 from jtc_sim.experiment.assessment import optical_scores, warnings_of
 from jtc_sim.experiment.config import Config
 from jtc_sim.experiment.document import Document
@@ -114,26 +111,21 @@ def _look(setup: Setup, number: int) -> _Looked:
     plane, scale, size = scores.plane, scores.scale, setup.images.reference.shape
     perfect = known.perfect or _perfect(setup) or 1.0
 
-    def claim(at: Proposal, scale: Scale = scale) -> Claim:
-        value = float(plane[at.row, at.col])
+    def claim(at: Proposal) -> Claim:
         corner = at.row + setup.origin[0], at.col + setup.origin[1]
-        found = Claim(number, at, corner, size, value, round(value / perfect, 6))
+        found = Claim(number, at, corner, size, round(at.value / perfect, 6))
         if scale.unit is None or scale.rival is None:
             return found
         return replace(found, pixels=perfect / scale.unit, rival=scale.rival / perfect)
 
-    proposals = scores.proposals(with_faint=scale.unit is not None)[:MOST_DETECTIONS]
-    best = next((at for at in proposals if (at.row, at.col) == scores.place), None)
-    if best is None:
-        place = np.transpose([scores.place])
-        sharp = float(sharpness(plane, place[0], place[1], scale)[0])
-        down, across = tips(plane, *place)[0].tolist()
-        best = Proposal(*scores.place, down, across, sharp)
-    is_small = max(plane.shape) < SMALL_PLANE
-    return _Looked(claim(best), list(map(claim, proposals)), is_small, warnings)
+    claims = list(map(claim, scores.proposals(with_faint=True)))
+    best = min(claims, key=lambda each: (each.at.row, each.at.col) != scores.place)
+    # Only a count's noise is known well enough for a faint peak to be judged.
+    kept = [each for each in claims if each.pixels or not each.at.is_faint][:MOST_DETECTIONS]
+    return _Looked(best, kept, max(plane.shape) < SMALL_PLANE, warnings)
 
 
-@one_blas_thread
+@one_blas_thread()
 def search(
     document: Document, library: list[Reference], source: SceneSet, row: SceneRow, picture: Picture
 ) -> SceneRow:
@@ -154,9 +146,8 @@ def search(
         claims += [replace(best, at=replace(best.at, is_faint=False)) for best in cramped]
     winners, matches = decide(claims), []
     for number in sorted({claim.reference for claim in winners}):
-        setup = setup_for(number)
-        for claim in (claim for claim in winners if claim.reference == number):
-            found = judged(setup, claim.at, claim.value)
+        own = [claim for claim in winners if claim.reference == number]
+        for claim, found in zip(own, judged(setup_for(number), [c.at for c in own]), strict=True):
             fine = np.round(source.in_file((found.subpixel_row, found.subpixel_col)), 3).tolist()
             cells = claim.score, found.match, found.verdict, *fine, round(found.sharpness, 3)
             matches.append((number, *source.in_file(claim.corner), *cells))
