@@ -99,9 +99,10 @@ def test_catalogue_devices_are_as_they_were_for_a_stored_sweep():
     """It has a DMD, a bent phase panel that shows signs, and exposures of nanoseconds."""
     stored = pd.read_csv("catalogue-sweep/trials.csv")
     swept = sweep("catalogue-sweep/config.yaml", "catalogue-sweep")
-    assert [swept.rerun(row).peak.value for row in (0, 1)] == pytest.approx(
-        stored["peak_value"].tolist(), rel=1e-3
-    )
+    peaks = [swept.rerun(row).peak.value for row in (0, 1)]
+    # In the first, 18 pixels tie at binarise's median. Rounding decides them, and 0.2% of the peak.
+    assert peaks[0] == pytest.approx(stored["peak_value"][0], rel=3e-3)
+    assert peaks[1] == pytest.approx(stored["peak_value"][1], rel=1e-3)
     # The config that it was started from still opens it, though that now means other physics.
     shutil.copytree("catalogue-sweep/inputs", "inputs")
     shutil.copy("catalogue-sweep/config.yaml", "mine.yaml")

@@ -10,6 +10,7 @@ from jtc_sim.optics.elements.sensor import Image
 from jtc_sim.optics.first_pass import FirstPass, first_pass
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.propagation.backend import Compute
+from jtc_sim.optics.propagation.beam import Focus
 from jtc_sim.optics.propagation.routes import is_separable
 from jtc_sim.optics.reuse import Reuse
 from jtc_sim.optics.rigs import Rig
@@ -86,8 +87,9 @@ def simulated_rigs(
     # An FFT of intensities spreads the zero order's rounding all over the window.
     arm = assembly.second
     sums = assembly.output_camera or any(arm.focus.beam.dispersion)
+    focus = Focus(arm.slm.beam(assembly.camera.shape, arm.source), arm.lens.focal_length)
     sums = sums and not (
-        arm.camera.has_shot_noise and is_separable(arm.focus, arm.grid, arm.camera.aperture)
+        arm.camera.has_shot_noise and is_separable(focus, arm.grid, arm.camera.aperture)
     )
     second = backend.in_double() if sums else backend
     return (

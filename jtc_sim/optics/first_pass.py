@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from jtc_sim.schema.cache import prepared
 from jtc_sim.schema.streams import Streams
 
 _METERED_PIXELS = 500_000
-_METERED_IN_TILES = 24  # exposures
+_MANY_PIXELS = 64_000_000  # in all frames; more could not be held, and would be simulated twice
+_METERED_FRAMES = 24
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def _metered(size: int, count: int, exposure: int, backend: Backend) -> Tensor:
 
 def meter_for(plan: Plan) -> Meter:
     """All tiles get one exposure, so that their scores can be compared."""
-    most = _METERED_IN_TILES if len(plan.tiles) > 1 else None
+    most = _METERED_FRAMES if len(plan) * prod(plan.assembly.camera.shape) > _MANY_PIXELS else None
     share = plan.assembly.first.camera.saturated_fraction
     count = _METERED_PIXELS // min(most or len(plan), len(plan))
 

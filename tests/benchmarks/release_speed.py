@@ -110,6 +110,14 @@ def _command(folder, name, example, keys):
     return run
 
 
+def _trials_alone(folder, example, keys):
+    code = (
+        "import json, sys, jtc_sim; study = jtc_sim.Experiment.from_yaml(sys.argv[1]); "
+        "print(jtc_sim.sweep(study.with_values(json.loads(sys.argv[2]))).seconds)"
+    )
+    return lambda: [float(python(folder, "-c", code, f"configs/{example}.yaml", json.dumps(keys)))]
+
+
 def release_sweeps(rounds=2):
     """Whole commands on all cores, with their plots."""
     after_the_lens = {
@@ -127,6 +135,8 @@ def release_sweeps(rounds=2):
             both = (old, keys), (ROOT, keys and keys | AS_IT_WAS)
             (then,), (now,) = in_turn([_command(f, "sweep", example, k) for f, k in both], rounds)
             compare(label, then, now)
+            (then,), (now,) = in_turn([_trials_alone(f, example, k) for f, k in both], 1)
+            compare("  its trials alone", then, now)
 
 
 def release_budget():

@@ -9,6 +9,7 @@ sys.path.append(str(Path(__file__).parent.parent))  # for the tests' helpers
 
 import accuracy
 import optics_speed
+import recognition_rates
 import release_speed
 import study_speed
 import table_speed
@@ -16,7 +17,14 @@ import table_speed
 if __name__ == "__main__":
     known = {
         b.__name__: b
-        for module in (optics_speed, release_speed, study_speed, table_speed, accuracy)
+        for module in (
+            optics_speed,
+            release_speed,
+            study_speed,
+            table_speed,
+            accuracy,
+            recognition_rates,
+        )
         for b in module.BENCHMARKS
     }
     if unknown := set(sys.argv[1:]) - known.keys():

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,20 @@ from jtc_sim.images.thermal import thermal_scene
 MISSES = {"linear", "undersampled"}
 
 
-@pytest.mark.parametrize("name", examples())
+STUDIES = {"recognise-digits": 100, "recognise-page": 200, "recognise-patches": 38}
+STUDIES |= {"recognise-video": 78}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "hits"), STUDIES.items())
+def test_every_recognition_example_runs_with_no_files(cli, name, hits):
+    assert cli("init", name, "--out", "my.yaml").status == 0
+    assert cli("check", "my.yaml").status == 0
+    assert cli("recognise", "my.yaml", "--out", "out").status == 0
+    assert json.loads(Path("out/summary.json").read_text())["hits"] >= hits
+
+
+@pytest.mark.parametrize("name", [name for name in examples() if name not in STUDIES])
 def test_every_example_runs_as_its_comment_says(cli, name):
     assert cli("init", name, "--out", "my.yaml").status == 0
     result = Experiment.from_yaml("my.yaml").run()

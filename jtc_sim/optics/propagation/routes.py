@@ -19,9 +19,10 @@ from jtc_sim.optics.propagation.fourier import AxisSum, Indices
 from jtc_sim.optics.propagation.grid import Grid, mapped
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Line
 from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums
-from jtc_sim.optics.propagation.shearing import ShearedSum
+from jtc_sim.optics.propagation.shearing import real_sum
 from jtc_sim.schema.arrays import Array, Shape
 
+_MOST_FRINGES = 4  # on one pixel
 _SMALL_BOX = 0.6  # of a leaking panel
 _COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
 
@@ -60,9 +61,11 @@ def has_slopes(focus: Focus, grid: Grid, aperture: float) -> bool:
 
 
 def is_separable(focus: Focus, grid: Grid, aperture: float) -> bool:
-    """Whether a pixel's mean can be taken along the panel's rows, and then along its columns."""
-    (_, down), (across, _) = focus.frequencies(grid)[0]
-    return not (down or across or any(focus.beam.dispersion) or has_slopes(focus, grid, aperture))
+    """Whether a pixel's mean is best taken along the panel's rows, and then along its columns."""
+    matrix = focus.frequencies(grid)[0]
+    is_wide = (aperture * matrix.diagonal() * focus.beam.lit_shape > _MOST_FRINGES).any()
+    is_mixed = matrix[0, 1] or matrix[1, 0] or any(focus.beam.dispersion)
+    return not (is_wide or is_mixed or has_slopes(focus, grid, aperture))
 
 
 def autocorrelation_grid(lags: Shape, oversampling: float = 1.0) -> Shape:
@@ -145,7 +148,7 @@ class _ThroughLags:
         self.power = PowerGrid(autocorrelation_grid(lags), beam.backend, task.is_real, None, dark)
         half = Indices((1 - rows, 0), (2 * rows - 1, cols))
         matrix, offset = task.focus.frequencies(task.grid)
-        self._sum = ShearedSum(lags, task.outputs, matrix, offset, beam.backend)
+        self._sum = real_sum(lags, task.outputs, matrix, offset, beam.backend)
         down, across = (axis.astype(beam.backend.host_type) for axis in half.mesh())
         cycles = mapped(matrix.T, down, across)  # per camera pixel, on its axes
         means = [np.sinc(width * axis) for axis in cycles]

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
-from jtc_sim.optics.propagation.fourier import Indices, spectrum_rows, turns
+from jtc_sim.optics.propagation.fourier import FourierSum, Indices, spectrum_rows, turns
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Kernel, Line, rise
 from jtc_sim.schema.arrays import Array, Shape
 
+_MOST_ORDERS = 1.5
 _CACHED = 1 << 17  # samples
 
 
@@ -77,3 +78,26 @@ class ShearedSum:
             slid = backend.fft("rfft", columns[block, :], count, 1) * self._slide[block, :]
             columns[block, :] = backend.fft("irfft", slid, count, 1, overwrite=True)
         return self._down.down(columns.T)
+
+
+class _ChirpedSum:
+    """The same sum by a chirp-z, whose cost does not grow with the orders that it spans."""
+
+    def __init__(
+        self, lags: Shape, outputs: Indices, matrix: Array, offset: Array, backend: Backend
+    ) -> None:
+        half, self._backend = Indices((1 - lags[0], 0), (2 * lags[0] - 1, lags[1])), backend
+        self._sum = FourierSum(half, outputs, matrix, offset, backend)
+        self._twice = backend.array(1.0 + (half.along(1) > 0))
+
+    def __call__(self, half: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        sums = self._backend.xp.real(self._sum(half * self._twice))
+        yield slice(0, sums.shape[0]), sums
+
+
+def real_sum(
+    lags: Shape, outputs: Indices, matrix: Array, offset: Array, backend: Backend
+) -> ShearedSum | _ChirpedSum:
+    """Whichever is faster."""
+    is_many = np.abs(matrix[0]) @ outputs.shape > _MOST_ORDERS
+    return (_ChirpedSum if is_many else ShearedSum)(lags, outputs, matrix, offset, backend)

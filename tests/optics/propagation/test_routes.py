@@ -15,7 +15,9 @@ ORDER = WAVELENGTH * FOCAL_LENGTH / PITCH
 
 def summed_directly(field, grid, aperture):
     """In W/m², for pixels that are points."""
-    nodes, weights = np.polynomial.legendre.leggauss(14 if aperture else 1)
+    nodes, weights = np.polynomial.legendre.leggauss(
+        8 + round(80 * grid.pitch[0] / ORDER) if aperture else 1
+    )
     (y, x), total = field.grid.axes(), 0
     for down, across in np.ndindex(len(nodes), len(nodes)):
         v, u = np.broadcast_arrays(*grid.positions(tuple(nodes[[down, across]] * aperture / 2)))
@@ -32,7 +34,7 @@ def summed_directly(field, grid, aperture):
     panel=st.tuples(st.integers(9, 24), st.integers(9, 24)),
     box=st.tuples(st.integers(1, 9), st.integers(1, 9)),
     pixels=st.tuples(st.integers(1, 12), st.integers(1, 40)),
-    period=st.floats(14, 60),
+    period=st.sampled_from([5, 14, 23.3, 60]),
     slm=st.sampled_from([{}, {"contrast": 20}, {"contrast": 20, "flatness": 0.2}]),
     source=st.sampled_from([{}, {"waist": [6e-5, 9e-5], "centre": [2e-5, 0]}, {"iris": 1e-4}]),
     lens=st.sampled_from([{}, {"defocus": 0.09, "focal_length": FOCAL_LENGTH}]),
