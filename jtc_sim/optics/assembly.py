@@ -222,17 +222,25 @@ def _chosen_tiling(whole: Assembly) -> Tiling:
     if bench.output_camera.shape and (seen := whole.output_camera):
         window = np.multiply(seen.shape, seen.pitch) / whole.lag.pitch
 
-    def serves(tile: Shape, faults: int = 3) -> bool:
-        is_seen = (np.subtract(tile, reference) < window - 1).all()
-        return is_seen and not any(_placed(bench, whole.first, tile, reference)[1][:faults])
+    def fewest(faults: int) -> Tiling | None:
+        """With none of the first few faults. The last is a line through the window."""
 
-    found = Tiling.fewest(scene, reference, serves)
-    if found and len(found) * prod(found.shape) <= _MOST_SHOWINGS * prod(scene):
-        return found
+        def serves(tile: Shape) -> bool:
+            placement, found = _placed(bench, whole.first, tile, reference)
+            is_seen = (np.subtract(tile, reference) < window - 1).all()
+            is_lined = bench.spreads_zero_order and placement.crosses_an_axis
+            return bool(is_seen) and not any((*found, is_lined)[:faults])
+
+        tiling = Tiling.fewest(scene, reference, serves)
+        return tiling if tiling and len(tiling) <= limits.TILES else None
+
+    for faults in (4, 3):
+        if (found := fewest(faults)) and len(found) * prod(found.shape) <= _MOST_SHOWINGS * prod(
+            scene
+        ):
+            return found
     if is_too_large or others[0]:  # then it is tiles or nothing, and a rule reports the camera
-        fitting = Tiling.fewest(scene, reference, lambda tile: serves(tile, 2))
-        found = found if found and len(found) <= limits.TILES else fitting
-        return found if found and len(found) <= limits.TILES else whole.tiling
+        return found or fewest(2) or whole.tiling
     return whole.tiling
 
 

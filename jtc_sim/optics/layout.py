@@ -66,6 +66,11 @@ class Placement:
     def extreme_lag(self) -> Shape:
         return _pair(np.maximum(np.abs(self.window.first), np.abs(self.window.last)))
 
+    @property
+    def crosses_an_axis(self) -> bool:
+        """Whether the window holds a lag of zero on either axis."""
+        return any(self.window.first[axis] <= 0 <= self.window.last[axis] for axis in (0, 1))
+
     @cached_property
     def orders(self) -> dict[str, tuple[Array, Array]]:
         """The lowest and highest lags of each order."""

@@ -81,9 +81,7 @@ def cars(folder):
             found = recognise(Experiment(scenes=folder / scene, **keys))
             told = [found.summary[key] for key in ("hits", "confused", "false_alarms")]
             counts.append([found.pairs["located"].sum(), *told])
-        print(
-            f"  {name}: located, hits, confusions, false alarms of {len(pairs)}: {np.sum(counts, 0)}"
-        )
+        print(f"  {name}: located, hits, confused, false alarms: {np.sum(counts, 0)}")
 
 
 BENCHMARKS = (digits, subpixel, large_scenes)

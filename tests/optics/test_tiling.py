@@ -92,6 +92,12 @@ def test_a_camera_that_cannot_sample_the_fringes_gets_tiles_and_their_time():
     assert tiled.seconds == pytest.approx(tiled.tiles * whole.seconds)
 
 
+def test_a_tiles_window_is_off_the_lines_that_a_real_bench_draws():
+    scene = np.tile(SCENE, (22, 28))[:1080, :1920]
+    plan = Experiment(scene=scene, reference=scene[:100, :100], bench=DMD).check().plan
+    assert min(plan.assembly.placement.window.first) >= 24
+
+
 def test_a_given_layout_that_does_not_fit_is_refused_with_the_way_to_tiles():
     experiment = coins(layout={"separation": [0, 400]})
     with pytest.raises(InputError, match="shown in tiles") as raised:
