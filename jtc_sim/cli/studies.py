@@ -113,7 +113,7 @@ def sweep(
     print_frame(swept.brief().head(_ROWS_PRINTED))
     if len(swept.summary) > _ROWS_PRINTED:
         print("… and more in summary.csv")
-    if len(crossings := swept.thresholds.dropna(subset="value")):
+    if len(crossings := swept.crossings()):
         print()
         print_frame(crossings.head(_ROWS_PRINTED))
     print(f"\n{swept.describe()}\nSaved in {out}")

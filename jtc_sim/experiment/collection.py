@@ -20,40 +20,61 @@ from jtc_sim.schema.errors import InputError, MachineError
 from jtc_sim.storage.files import Files, readable
 from jtc_sim.storage.tables import csv_text
 
+MARKER = "recognise.json"
+"""In a recognition study's folder."""
+
 Source = TypeVar("Source", SceneSet, ReferenceSet)
 
 
-def _names_in(files: Files, written: str, key: str) -> list[str]:
-    """The images of a folder or a pattern, in natural order; or the one file."""
-    if written in files.held or files.folder is None or os.path.isfile(files.folder / written):  # noqa: PTH113 - never raises
-        return [written]
-    is_folder = os.path.isdir(files.folder / written)  # noqa: PTH112
+def _names_in(files: Files, written: str, key: str) -> tuple[Path, list[str]]:
+    """The images of a folder or a pattern, in natural order, or the one file; after the folder
+    that all of them must lie in."""
+    folder = files.folder
+    if written in files.held or folder is None or os.path.isfile(folder / written):  # noqa: PTH113 - never raises
+        return Path(written).parent, [written]
+    is_folder = os.path.isdir(folder / written)  # noqa: PTH112
     if not (is_folder or glob.has_magic(written)):
-        raise InputError(f"{files.folder / written}: no such file or folder.", key=key)
+        raise InputError(f"{folder / written}: no such file or folder. Correct the path.", key=key)
     pattern = str(Path(glob.escape(written), "*")) if is_folder else written
-    found = glob.glob(pattern, root_dir=files.folder, recursive=True)  # noqa: PTH207 - may be absolute
-    if names := [name for name in found if name.lower().endswith(SUFFIXES)]:
-        return sorted(names, key=natural_key)
+    fixed = len(Path(written).parts)
+    if not is_folder:
+        fixed = len(
+            [*takewhile(lambda part: "*" not in part and "?" not in part, Path(written).parts[:-1])]
+        )
+
+    def is_wanted(name: str) -> bool:
+        """A study's own folder holds plots, and copies of the references."""
+        between = Path(name).parents[: len(Path(name).parts) - fixed - 1]
+        return name.lower().endswith(SUFFIXES) and not any(
+            (folder / each / MARKER).exists() for each in between
+        )
+
+    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - may be absolute
+    if names := sorted(filter(is_wanted, found), key=natural_key):
+        return Path(*Path(names[0]).parts[:fixed]), names
     advice = f"For its subfolders too, write {Path(written, '**', '*')}." * is_folder
-    raise InputError(f"{files.folder / written}: holds no images. {advice}".strip(), key=key)
+    raise InputError(f"{folder / written}: holds no images. {advice}".strip(), key=key)
+
+
+def path_parts(files: Files, name: str | Path) -> tuple[str, ...]:
+    return Path(os.path.abspath(Path(files.folder or "", name))).parts  # noqa: PTH100 - follows no link
 
 
 def _one_file_each(sets: Sequence[Source], files: Files, key: str) -> list[Source]:
-    """Each is labelled by its path from the folder that holds them all."""
-    found = []
+    """Each is labelled by its path from the folder that holds all that is listed."""
+    found, folders = [], []
     for each in sets:
-        names = _names_in(files, str(each.file), key)
+        folder, names = _names_in(files, str(each.file), key)
         if each.label and len(names) > 1:
             raise InputError(f"a label names one file, and {each.file} has {len(names)}.", key=key)
         found += [each.changed(file=name) for name in names]
-    paths = [Path(os.path.normpath(Path(files.folder or "", str(each.file)))) for each in found]
-    unlabelled: list[tuple[str, ...]] = [
-        path.parent.parts for path, each in zip(paths, found, strict=True) if not each.label
-    ]
-    shared = len([*takewhile(lambda names: len({*names}) == 1, zip(*unlabelled, strict=False))])
+        folders += [] if each.label else [path_parts(files, folder)]
+    shared = len([*takewhile(lambda names: len({*names}) == 1, zip(*folders, strict=False))])
     return [
-        each.changed(label=each.label or readable("/".join(path.parts[shared:])))
-        for each, path in zip(found, paths, strict=True)
+        each.changed(
+            label=each.label or readable("/".join(path_parts(files, str(each.file))[shared:]))
+        )
+        for each in found
     ]
 
 

@@ -117,9 +117,8 @@ def contact_sheet(mistakes: list[Mistake], summary: Summary) -> style.Sheet:
         axes = figure.add_subplot(cell[:, 0], anchor="N")
         style.show_image(axes, wrong.scene)
         axes.set_axis_off()
-        heading = (
-            f"{wrong.outcome.capitalize()}, score {wrong.score:.3g}\n{_short(wrong.where, 30)}"
-        )
+        score = "" if math.isnan(wrong.score) else f", score {wrong.score:.3g}"
+        heading = f"{wrong.outcome.capitalize()}{score}\n{_short(wrong.where, 30)}"
         axes.set_title(heading, size=10)
         if wrong.corner is not None:
             colour = style.FOUND if wrong.outcome == "false alarm" else style.TRUE
@@ -172,7 +171,7 @@ def positions_figure(
         axes.set_ylabel(f"{name} (pixels)")
         style.tidy(axes)
     handles, labels = handles[: len(common)], labels[: len(common)]
-    if targets is not None:
+    if targets is not None and targets["row"].notna().any():
         handles, labels = [*handles, rings], [*labels, "true"]
     if (matches["verdict"] == "unconfirmed").any():
         handles, labels = [*handles, *panels[0].plot([], [], "kx")], [*labels, "unconfirmed"]

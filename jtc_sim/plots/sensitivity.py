@@ -31,7 +31,9 @@ def sensitivity_figure(
             axes.plot(*places, marker, color=colour, ms=4, label=label)
         axes.axhline(0.5, color="#666666", ls=":")
         axes.set(xlabel=style.literal(name) + f" ({unit})" * bool(unit), ylim=(-0.05, 1.05))
-        axes.set_ylabel("Discrimination kept" if index % wide == 0 else "")
+        axes.set_ylabel(
+            "Discrimination kept\n(0 if the verdict is lost)" if index % wide == 0 else ""
+        )
         axes.set_title("" if np.isnan(share) else f"explains {share:.0%} of the variance", size=10)
         axes.locator_params(axis="x", nbins=6)
         style.tidy(axes)

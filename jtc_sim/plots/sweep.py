@@ -162,7 +162,7 @@ def _title(summary: pd.DataFrame, quantity: str, *, has_intervals: bool) -> str:
     ]
     lines += [f"{failed:,} failed trial(s) are left out"] if failed else []
     if unknown > failed:
-        lines.append(f"{unknown - failed:,} with no known target are left out")
+        lines.append(f"{unknown - failed:,} with the target absent or unknown do not count")
     return "\n".join(lines)
 
 

@@ -12,7 +12,7 @@ def essence(config: Config, hashes: dict[str, str]) -> list[Any]:
     def by_content(value: Any, key: str) -> Any:
         if key == "device":  # its values are all there, expanded
             return None
-        return hashes.get(value, value) if isinstance(value, str) else value
+        return hashes.get(value, value) if isinstance(value, str) and key != "label" else value
 
     # Defaults are left out, so that a key added later does not disown stored studies.
     dump = config.model_dump(mode="json", exclude={"trial", "compute"}, exclude_defaults=True)

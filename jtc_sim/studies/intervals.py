@@ -5,7 +5,7 @@ import math
 Z = 1.959963984540054
 
 
-def wilson(rate: float, count: int) -> tuple[float, float]:
+def wilson(rate: float, count: float) -> tuple[float, float]:
     if count == 0:
         return math.nan, math.nan
     centre = rate + Z**2 / (2 * count)

@@ -22,7 +22,7 @@ from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums
 from jtc_sim.optics.propagation.shearing import real_sum
 from jtc_sim.schema.arrays import Array, Shape
 
-_MOST_FRINGES = 4  # on one pixel
+_MOST_FRINGES = 4  # from one pixel to the next
 _SMALL_BOX = 0.6  # of a leaking panel
 _COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
 
@@ -63,7 +63,7 @@ def has_slopes(focus: Focus, grid: Grid, aperture: float) -> bool:
 def is_separable(focus: Focus, grid: Grid, aperture: float) -> bool:
     """Whether a pixel's mean is best taken along the panel's rows, and then along its columns."""
     matrix = focus.frequencies(grid)[0]
-    is_wide = (aperture * matrix.diagonal() * focus.beam.lit_shape > _MOST_FRINGES).any()
+    is_wide = (matrix.diagonal() * focus.beam.lit_shape > _MOST_FRINGES).any()
     is_mixed = matrix[0, 1] or matrix[1, 0] or any(focus.beam.dispersion)
     return not (is_wide or is_mixed or has_slopes(focus, grid, aperture))
 

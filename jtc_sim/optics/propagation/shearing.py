@@ -15,7 +15,7 @@ from jtc_sim.optics.propagation.fourier import FourierSum, Indices, spectrum_row
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Kernel, Line, rise
 from jtc_sim.schema.arrays import Array, Shape
 
-_MOST_ORDERS = 1.5
+_MOST_ORDERS = 1.5, 4.0  # down and across
 _CACHED = 1 << 17  # samples
 
 
@@ -99,5 +99,5 @@ def real_sum(
     lags: Shape, outputs: Indices, matrix: Array, offset: Array, backend: Backend
 ) -> ShearedSum | _ChirpedSum:
     """Whichever is faster."""
-    is_many = np.abs(matrix[0]) @ outputs.shape > _MOST_ORDERS
+    is_many = (np.abs(matrix) @ outputs.shape > _MOST_ORDERS).any()
     return (_ChirpedSum if is_many else ShearedSum)(lags, outputs, matrix, offset, backend)

@@ -39,7 +39,9 @@ class Meter:
 
 
 def brightness(exposure: Exposure) -> float:
-    return float(sum(pattern.dwell * pattern.amplitudes.sum() for pattern in exposure.patterns))
+    return float(
+        sum(pattern.dwell * abs(pattern.amplitudes).sum() for pattern in exposure.patterns)
+    )
 
 
 def spread_over(exposures: Exposures, count: int) -> list[Exposure]:

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jtc_sim.experiment.collection import as_written
+from jtc_sim.experiment.collection import MARKER, as_written
 from jtc_sim.experiment.config import FORMAT
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.report import versions
@@ -22,7 +23,6 @@ from jtc_sim.studies.recognition.scene import SceneRow, search
 from jtc_sim.studies.recognition.survey import Key, Survey
 from jtc_sim.studies.workers.running import locked_database
 
-MARKER = "recognise.json"
 _NEW_FOLDER = "Give a new folder."
 
 
@@ -72,19 +72,20 @@ class Store:
         return filter(None, map(self.row, self._survey.by_key))
 
 
-def _document(survey: Survey) -> Document:
+def _document(survey: Survey, folder: Path) -> Document:
     """With copies of the references and the truth. Scenes on disk are named, and not copied."""
     config, files, truth = survey.config, survey.files, survey.collection.truth
 
     def findable(source: Any) -> dict[str, Any]:
-        written = as_written(source)
-        if source.file is not None and files.folder and (files.folder / source.file).exists():
-            return written | {"file": str((files.folder / source.file).absolute())}
-        if source.file is not None and files.folder and source.file not in files.held:
-            return written | {
-                "file": str(Path(glob.escape(str(files.folder.absolute())), source.file))
-            }
-        return written
+        """From the study's folder, so that the two can move together."""
+        if source.file is None or source.file in files.held or files.folder is None:
+            return as_written(source)
+        start = str(files.folder.resolve())
+        with contextlib.suppress(ValueError):  # Windows has no path from one drive to another
+            start = os.path.relpath(start, folder.resolve())
+        is_pattern = not (files.folder / source.file).exists()
+        path = Path(glob.escape(start) if is_pattern else start, source.file)
+        return as_written(source) | {"file": path.as_posix()}
 
     keys: dict[str, Any] = {"scene": findable(config.scene)}
     if config.scenes:
@@ -96,6 +97,13 @@ def _document(survey: Survey) -> Document:
     keys["references"] = [as_written(source) for source in survey.sources]
     keys |= {"truth": truth.model_dump(exclude_defaults=True)} if truth else {}
     return survey.collection.with_images(**keys).portable()
+
+
+def unread_references(folder: Path) -> dict[str, str]:
+    """Those that a stored study had to leave out, and that its config.yaml therefore lacks."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads((folder / MARKER).read_bytes())["unread_references"])
+    return {}
 
 
 def _stored_model(survey: Survey, folder: Path) -> int:
@@ -136,9 +144,10 @@ def _require_same_functions(survey: Survey, store: Store, folder: Path) -> None:
 @contextlib.contextmanager
 def open_store(survey: Survey, folder: Path) -> Iterator[tuple[Store, set[Key]]]:
     """And the scenes that are done. Another study's folder is left untouched."""
-    document = _document(survey)
+    document = _document(survey, folder)
     if not (folder / MARKER).exists():
         record = {"format": FORMAT, "model": MODEL, "fingerprint": survey.fingerprint}
+        record["unread_references"] = survey.unread_references
         with new_folder(folder, "recognise") as scratch:
             document.write(scratch)
             (scratch / MARKER).write_text(json.dumps(record | {"versions": versions()}), "utf-8")

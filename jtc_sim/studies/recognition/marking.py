@@ -159,5 +159,5 @@ def _marked(
             outcome,
             match and match["reference"],
             error,
-            (match or pair)["score"],
+            match["score"] if match else pair["score"] if marker.is_at(pair, target) else nan,
         )

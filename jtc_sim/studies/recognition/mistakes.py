@@ -20,7 +20,7 @@ def _worst(matches: pd.DataFrame, targets: pd.DataFrame) -> Iterator[dict[Any, A
     kinds = (
         targets[targets["outcome"] == "confused"].sort_values("score", ascending=False),
         alarms.assign(taken_for=alarms["reference"]).sort_values("score", ascending=False),
-        targets[targets["outcome"] == "missed"].sort_values("score"),
+        targets[targets["outcome"] == "missed"].sort_values("score", na_position="first"),
     )
     in_turn = zip_longest(*(kind.head(_SHOWN).to_dict("records") for kind in kinds))
     return islice(filter(None, chain.from_iterable(in_turn)), _SHOWN)

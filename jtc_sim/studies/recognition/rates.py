@@ -1,10 +1,12 @@
 """ROC curves, their areas, and the confusion matrix."""
 
+from math import nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jtc_sim.schema.arrays import Array
 from jtc_sim.studies.intervals import auc_interval, wilson
 
 NOTHING, MISSED = "(nothing)", "(missed)"
@@ -46,15 +48,23 @@ def area(pairs: pd.DataFrame, by: str = "score") -> dict[str, float | None]:
     pull = np.where(
         is_present, (below / absent - auc) / present, (1 - below / present - auc) / absent
     )
-    by_scene = scored.assign(pull=pull).groupby(["scene", "page"])["pull"].sum()
-    variance = float((by_scene**2).sum()) * len(by_scene) / max(len(by_scene) - 1, 1)
-    low, high = auc_interval(auc, present, absent, variance)
+    low, high = auc_interval(auc, present, absent, _variance_by_scene(scored, pull))
     return {"auc": auc, "auc_low": low, "auc_high": high}
 
 
-def rate(name: str, flags: "pd.Series[Any]") -> dict[str, float]:
-    share = float(flags.astype(float).mean())
-    low, high = wilson(share, len(flags))
+def _variance_by_scene(table: pd.DataFrame, pulls: Array) -> float:
+    """Of a mean to which each row adds its pull. The rows of one scene share its noise."""
+    sums = table.assign(pull=pulls).groupby(["scene", "page"])["pull"].sum()
+    return float((sums**2).sum()) * len(sums) / max(len(sums) - 1, 1)
+
+
+def rate(name: str, table: pd.DataFrame, flags: "pd.Series[Any]") -> dict[str, float]:
+    """Wilson's interval, for fewer rows if those of one scene vary together."""
+    table, values = table[flags.notna()], flags.dropna().to_numpy(float)
+    share, count = float(values.mean()) if len(values) else nan, float(len(values))
+    if 0 < share < 1 and (variance := _variance_by_scene(table, (values - share) / count)):
+        count = min(count, share * (1 - share) / variance)
+    low, high = wilson(share, count)
     return {name: share, f"{name}_low": low, f"{name}_high": high}
 
 

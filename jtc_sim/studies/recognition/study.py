@@ -24,11 +24,11 @@ from jtc_sim.schema.threads import Progress
 from jtc_sim.storage.outputs import is_as_written, updating
 from jtc_sim.storage.tables import write_csv
 from jtc_sim.studies.recognition import rates
-from jtc_sim.studies.recognition.folder import open_store
+from jtc_sim.studies.recognition.folder import open_store, unread_references
 from jtc_sim.studies.recognition.marking import Tables
 from jtc_sim.studies.recognition.mistakes import worst_mistakes
 from jtc_sim.studies.recognition.survey import SceneBatches, Survey
-from jtc_sim.studies.recognition.truth import read_truth
+from jtc_sim.studies.recognition.truth import Truth
 from jtc_sim.studies.workers.cluster import connected
 from jtc_sim.studies.workers.running import compute, save_figures
 
@@ -47,6 +47,8 @@ class Recognition:
     failures: list[dict[str, Any]]
     computed: int
     """How many scenes this call ran."""
+    ignored: int
+    """How many of the truth's rows are of other scenes or references."""
 
     @property
     def _labels(self) -> list[str]:
@@ -90,18 +92,25 @@ class Recognition:
         if targets is not None:
             outcomes = Counter(targets["outcome"])
             alarms = self.matches[self.matches["outcome"] == "false alarm"]
-            alarmed = pd.Series(range(scenes)) < len(alarms.drop_duplicates(["scene", "page"]))
+            each = pairs[["scene", "page"]].drop_duplicates()
+            alarmed = pd.Series(
+                pd.MultiIndex.from_frame(each).isin(
+                    [*zip(alarms["scene"], alarms["page"], strict=True)]
+                ),
+                each.index,
+            )
             found |= {
                 "targets": len(targets),
                 "hits": outcomes["hit"],
                 "confused": outcomes["confused"],
             }
             found |= {"missed": outcomes["missed"], "false_alarms": len(alarms)}
+            found |= {"ignored_truth_rows": self.ignored}
             found |= {"present_pairs": pairs["present"].eq(True).sum()}
             found |= {"absent_pairs": pairs["present"].eq(False).sum()}
-            found |= rates.area(pairs) | rates.rate("location_rate", pairs["located"].dropna())
-            found |= rates.rate("detection_rate", targets["outcome"] == "hit")
-            found |= rates.rate("false_alarm_rate", alarmed)
+            found |= rates.area(pairs) | rates.rate("location_rate", pairs, pairs["located"])
+            found |= rates.rate("detection_rate", targets, targets["outcome"] == "hit")
+            found |= rates.rate("false_alarm_rate", each, alarmed)
             found["position_rms"] = (targets["position_error"].astype(float) ** 2).mean() ** 0.5
             found["by_sharpness"] = rates.area(pairs, "sharpness")
             found["by_reference"] = {label: rates.area(own) for label, own in self._by_reference()}
@@ -121,7 +130,8 @@ class Recognition:
     def figures(self) -> dict[str, Sheet]:
         """Matplotlib figures by name, drawn afresh."""
         figures = {}
-        if self._is_sequence:
+        moves = len(self.matches[["row", "col"]].drop_duplicates()) > 1
+        if self._is_sequence and (moves or any(len(file.pages) > 1 for file in self.survey.scenes)):
             order = {key: number for number, key in enumerate(self.survey.by_key)}
             figures["positions"] = plots.positions_figure(self.matches, self.targets, order)
         if self.targets is not None:
@@ -153,6 +163,8 @@ class Recognition:
                 f"{told['present_pairs']:,} present pairs."
             )
         yield f"{told['false_alarms']:,} false alarm(s)."
+        if self.ignored:
+            yield f"{self.ignored:,} row(s) of the truth are of other files, and are passed over."
         if told["auc"] is None:
             yield "There is no ROC curve: it needs both present and absent pairs."
         else:
@@ -179,7 +191,8 @@ class Recognition:
             name = " with ".join(
                 filter(None, (failure["scene"] and failure["scene"] + page, failure["reference"]))
             )
-            lines.append(f"Left out: {name}: {failure['error'].removeprefix(f'{name}: ')}")
+            reason = failure["error"].partition(f"{name}: ")[2] or failure["error"]
+            lines.append(f"Left out: {name}: {reason}")
         more = len(self.failures) - _NAMED
         return "\n".join(lines + [f"{more:,} more are left out; see summary.json."] * (more > 0))
 
@@ -250,20 +263,27 @@ def recognise(
     experiment = as_experiment(experiment, whole=True)
     with experiment.document.locating_errors():
         survey = Survey(experiment)
-        truth = read_truth(source, survey) if (source := survey.collection.truth) else None
+        survey.unread_references |= unread_references(Path(out)) if out is not None else {}
+        truth = Truth(source, survey) if (source := survey.collection.truth) else None
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
         client = stack.enter_context(connected(client))
         store, done = stack.enter_context(open_store(survey, folder))
         batches = SceneBatches(survey, done)
         compute(batches, store.add, len(survey.by_key), workers, client, progress)
-        tables = Tables.of(survey, store, truth)
+        tables = Tables.of(survey, store, truth.targets if truth else None)
         failures = _failures(survey, tables)
         if tables.pairs["score"].isna().all():
             first = next(failure for failure in failures if failure["scene"])
             raise InputError(f"Every scene failed. {first['scene']}: {first['error']}")
         found = Recognition(
-            survey, tables.matches, tables.pairs, tables.targets, failures, batches.count
+            survey,
+            tables.matches,
+            tables.pairs,
+            tables.targets,
+            failures,
+            batches.count,
+            truth.ignored if truth else 0,
         )
         if out is not None:
             found._write(folder, formats)

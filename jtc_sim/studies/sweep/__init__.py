@@ -1,6 +1,7 @@
 """Sweeps over any config keys, with Monte Carlo trials at each point."""
 
 import contextlib
+import math
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from jtc_sim.plots.sensitivity import sensitivity_figure
 from jtc_sim.plots.style import Sheet
 from jtc_sim.plots.sweep import QUANTITIES, sweep_figures
 from jtc_sim.schema.errors import InputError
+from jtc_sim.schema.quantities import with_unit
 from jtc_sim.schema.threads import Progress
 from jtc_sim.schema.version import MODEL
 from jtc_sim.studies.sweep import migration
@@ -103,6 +105,18 @@ class SweepResult:
         means = ["discrimination", *["subpixel_rms"] * is_moved]
         return self.summary[[*self.study.keys, *rates, *means, "warned", "failed"]]
 
+    def crossings(self) -> pd.DataFrame:
+        """The thresholds that there are, as text with their units."""
+        table = self.thresholds.dropna(subset="value")
+        texts = {
+            name: [
+                "" if math.isnan(value) else with_unit(value, unit, 3)
+                for value, unit in zip(table[name], table["unit"], strict=True)
+            ]
+            for name in ("value", "low", "high")
+        }
+        return table.assign(**texts).drop(columns="unit")
+
     def describe(self) -> str:
         text = (
             f"{self.summary['trials'].sum():,} trials at {len(self.summary):,} point(s); "
@@ -129,7 +143,7 @@ class SweepResult:
             text += f"\n{sentence} " + (
                 f"{first['varied']} matters most, with {first['explains']:.0%} of the variance."
                 if first["matters"]
-                else "No varied key stands out."
+                else "No varied key stands out from chance; more trials may tell."
             )
         return "\n".join([text, *self.notes])
 

@@ -61,7 +61,7 @@ def test_the_command_writes_its_tables_and_plots(study, cli):
     ]
     assert pd.read_csv("out/confusion.csv", index_col=0).loc["b.png", "b.png"] == 1
     drawn = {path.stem for path in Path("out").glob("*.png")}
-    assert drawn == {"roc", "confusion", "errors", "positions"}
+    assert drawn == {"roc", "confusion", "errors"}
 
 
 def test_the_stored_config_resumes_and_a_new_truth_needs_no_light(study):
@@ -134,7 +134,7 @@ def test_patterns_lists_and_subfolders_name_their_scenes(study):
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffScene;Reference;Row;Column\r\nf1;a;17,0;9\r\nF2.PNG;b;17;9,0\r\n;;;\r\n",
+        "\ufeffScene;Reference;Row (px);Column [px]\r\nf1;a;17,0;9\r\nF2.PNG;b;17;9,0\r\n;;;\r\n",
         "# by hand\nnote\tcol\trow\treference\tscene\nx\t9\t17\tchips/a.png\tframes\\f1.png\n"
         "y\t9\t17\tb\tf2\nnothing\t\t\t\tf10\n",
         TRUTH + "f1.png,a.png,17,9\n",
@@ -153,7 +153,10 @@ def test_a_truth_as_people_save_it_gives_the_same_result(study, text):
         (TRUTH + "f1.png,c.png,1,1\n", "line 4: the reference 'c.png'.*extra_rows: ignore"),
         (TRUTH + "f1.png,a.png,top,1\n", "the row 'top' is not a number"),
         (TRUTH + "f1.png,a.png,1\n", "both row and col"),
-        ("scene,reference,x,y\nf1,a,9,17\n", "name y 'row'"),
+        ("scene,reference,x,y\nf1,a,9,17\n", "not under 'row' and 'col'"),
+        ("scene,reference,top,left\nf1,a,17,9\n", "not under 'row' and 'col'"),
+        (TRUTH + "night/f1.png,a.png,1,1\n", "the scene 'night/f1.png' is not"),
+        (TRUTH + "f1.png,a.png,45,1\n", "lies outside f1.png, which is 40 × 48"),
         ("f1.png,a.png,17,9\n", "needs the headings"),
     ],
 )
@@ -178,6 +181,41 @@ def test_a_doubtful_truth_is_refused_before_any_work(study, text, message):
 def test_a_bad_study_is_refused(study, changes, message):
     with pytest.raises(InputError, match=message):
         study(**changes)
+
+
+def test_a_truth_may_name_files_that_start_with_a_hash_or_with_zeros(study):
+    Path("frames/f1.png").rename("frames/#1.png")
+    Path("frames/f2.png").rename("frames/002.png")
+    Path("truth.csv").write_text("scene,reference,row,col\n#1.png,a,17,9\n2,b,17,9\n# f10,a,1,1\n")
+    assert study().targets["outcome"].tolist() == ["hit", "hit"]
+
+
+def test_rows_that_are_passed_over_are_counted_and_some_must_remain(study):
+    Path("truth.csv").write_text(TRUTH + "other.png,a.png,1,1\n")
+    assert "1 row(s) of the truth" in study(**{"truth.extra_rows": "ignore"}).describe()
+    with pytest.raises(InputError, match="no row names"):
+        study(scenes="frames/f10.png", **{"truth.extra_rows": "ignore"})
+
+
+def test_a_pattern_takes_new_folders_but_not_the_studys_own(study):
+    keys = {"scenes": "[fo]*/**/*.png", "truth": None}
+    study("out", **keys)
+    save("frames/more/f3.png", planted(7)[0])
+    assert study("out", **keys).computed == 1
+
+
+def test_a_project_can_move_and_its_stored_config_still_names_what_was_left_out(study):
+    Path("chips/b.png").write_text("no image")
+    first = study("out")
+    Path("moved").mkdir()
+    for name in ("frames", "out"):
+        Path(name).rename(f"moved/{name}")
+    assert study("moved/out", "moved/out/config.yaml").summary == first.summary
+
+
+def test_a_study_of_arrays_reopens_from_its_stored_config(study):
+    keys = {"scenes": [planted()[0]], "references": [planted()[1]], "truth": None}
+    assert study("out", **keys).matches.equals(study("out", "out/config.yaml").matches)
 
 
 def moving(count):

@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from skimage import data
 
 from jtc_sim import Experiment, correlate, recognise
+from jtc_sim.studies.intervals import wilson
 from jtc_sim.studies.recognition import rates
 
 RNG = np.random.default_rng(3)
@@ -87,7 +88,7 @@ def test_the_confusion_matrix_counts_each_kind_of_error():
     ]
     assert result.targets["outcome"].tolist() == ["hit", "confused", "missed"]
     titles = [axes.get_title() for axes in result.figures()["errors"].axes]
-    assert [t.split(",")[0] for t in titles if "score" in t] == [
+    assert [t.split("\n")[0].split(",")[0] for t in titles if "\n" in t] == [
         "Confused",
         "False alarm",
         "Missed",
@@ -128,6 +129,13 @@ def test_the_curve_and_its_area_are_scikit_learns(rows):
     expected = metrics.roc_curve(present, scores, drop_intermediate=False)
     ours = curve[["false_positive_rate", "true_positive_rate", "threshold"]].to_numpy().T
     assert ours == pytest.approx(np.array(expected))
+
+
+def test_a_rate_whose_scenes_fail_whole_has_the_interval_of_its_scenes():
+    scenes = np.repeat(range(20), 10)
+    table = pairs_of(np.zeros(200), scenes % 2 == 0, scenes)
+    told = rates.rate("rate", table, table["present"])
+    assert (told["rate_low"], told["rate_high"]) == pytest.approx(wilson(0.5, 19))
 
 
 @pytest.mark.slow

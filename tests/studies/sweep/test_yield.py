@@ -85,11 +85,12 @@ def test_draws_are_recorded_and_the_key_that_matters_is_named():
     assert len(swept.figures()["sensitivity"].axes) == 2
 
 
-def test_a_key_that_does_nothing_is_seldom_said_to_matter(rng):
+@pytest.mark.parametrize("failures", [3, 30])
+def test_a_key_that_does_nothing_is_seldom_said_to_matter(rng, failures):
     def trials():
-        return [(str(rng.normal(size=3).tolist()), float(rng.random() < 0.7)) for _ in range(60)]
+        return [(str(rng.normal(size=3).tolist()), float(n >= failures)) for n in range(100)]
 
-    said = [row["matters"] for _ in range(60) for row in sensitivities(list("abc"), trials())]
+    said = [row["matters"] for _ in range(40) for row in sensitivities(list("abc"), trials())]
     assert sum(said) <= 2
 
 
