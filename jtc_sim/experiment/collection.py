@@ -62,7 +62,8 @@ def path_parts(files: Files, name: str | Path) -> tuple[str, ...]:
 
 def _one_file_each(sets: Sequence[Source], files: Files, key: str) -> list[Source]:
     """Each is labelled by its path from the folder that holds all that is listed."""
-    found, folders = [], []
+    found: list[Source] = []
+    folders: list[tuple[str, ...]] = []
     for each in sets:
         folder, names = _names_in(files, str(each.file), key)
         if each.label and len(names) > 1:

@@ -3,7 +3,6 @@
 |Σ…|² is the transform of the field's autocorrelation R(k), which reaches `lags` each way.
 """
 
-import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import ceil, prod
@@ -184,24 +183,20 @@ class _BesideAnyLeak:
     def __init__(self, task: Task, route: type[_Interpolated | _ThroughLags]) -> None:
         beam, lit = task.focus.beam, np.array(task.focus.beam.lit_shape)
         dark = PanelField(beam, np.full(beam.box, beam.dark))
-
-        def leak_by(each: Route) -> Blocks:
-            return each.terms(each.total([(dark, 1.0)]))
-
-        true = list(leak_by(route(task, beam.lit_shape)))
+        whole = route(task, beam.lit_shape)
+        self._leak = [terms for _, terms in whole.terms(whole.total([(dark, 1.0)]))]
         down, across = np.minimum((lit + beam.box) // 2 + 1, lit).tolist()
         self._route = route(task, (down, across), dark)
-        self._lacking = [
-            list(map(operator.sub, whole, aliased))
-            for (_, whole), (_, aliased) in zip(true, leak_by(self._route), strict=True)
-        ]
+        self._aliased = self._route.total([(dark, 1.0)]).power
 
     def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
-        return self._route.total(lights, threads)
+        sums = self._route.total(lights, threads)
+        sums.power[...] -= self._aliased if sums.dwell == 1 else sums.dwell * self._aliased
+        return sums
 
     def terms(self, sums: Sums) -> Blocks:
-        for (rows, terms), lacking in zip(self._route.terms(sums), self._lacking, strict=True):
-            for term, leak in zip(terms, lacking, strict=True):
+        for (rows, terms), leaks in zip(self._route.terms(sums), self._leak, strict=True):
+            for term, leak in zip(terms, leaks, strict=True):
                 term += leak if sums.dwell == 1 else sums.dwell * leak
             yield rows, terms
 
