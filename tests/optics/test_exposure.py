@@ -192,8 +192,12 @@ def test_an_unknown_frame_rate_gives_an_unknown_time(changes):
     assert coin(**DMD | changes).check().seconds is None
 
 
+# A recognition study has no one target. The command's tests count its hits.
+ONE_TARGET = {name for name in examples() if not name.startswith("recognise-")}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(examples().keys() - {"undersampled", "linear"}))
+@pytest.mark.parametrize("name", sorted(ONE_TARGET - {"undersampled", "linear"}))
 def test_every_example_finds_its_target_with_parts_and_exposures_that_exist(name):
     experiment = Experiment(example(name))
     result = experiment.run()
