@@ -26,8 +26,10 @@ if hasattr(os, "register_at_fork"):
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS's own threads slow small products down, and then spin on cores that other work needs.
+    Their number also changes a product's last bits.
 
-    The limit is the whole process's, so only the first thread to come here sets it and lifts it.
+    The limit is the whole process's, and only the thread that sets it can lift it. So a thread
+    that hands work to others must hold it until they are done.
     """
     with contextlib.ExitStack() as stack:
         if _limiting.acquire(blocking=False):
@@ -52,9 +54,10 @@ def ordered_map(
         yield from map(function, items)
         return
     pending: deque[Future[Output]] = deque()
-    for item in items:
-        pending.append(_pool(threads).submit(function, item))
-        if len(pending) > threads:
+    with one_blas_thread():
+        for item in items:
+            pending.append(_pool(threads).submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
             yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
