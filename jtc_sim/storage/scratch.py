@@ -4,6 +4,7 @@ import contextlib
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import filelock
 
 _NAME = re.compile(r"(\.partial-[0-9a-f]{8})(\.\w+)?")
 _NO_LOCKS = (NotImplementedError, OSError)  # a lock that is held is an OSError too
+_SECONDS_TO_LOCK = 600  # far more than lie between making a lock's file and taking the lock
 
 
 def is_scratch(path: Path) -> bool:
@@ -25,11 +27,17 @@ def _remove(path: Path) -> None:
 
 
 def clear_abandoned(folder: Path) -> None:
-    """A writer holds a lock beside its scratch path, which the system frees if it dies."""
+    """A writer holds a lock beside its scratch path, which the system frees if it dies.
+
+    It makes that path only once it has the lock. So a new lock's file that is alone may be about
+    to be taken, and to remove it would leave its writer unguarded.
+    """
     for path in folder.glob(".partial-*"):
         if named := _NAME.fullmatch(path.name):
             lock = folder / f"{named[1]}.lock"
             with contextlib.suppress(*_NO_LOCKS):
+                if path == lock and time.time() - lock.stat().st_mtime < _SECONDS_TO_LOCK:
+                    continue
                 with filelock.FileLock(lock, timeout=0):
                     if path != lock:
                         _remove(path)

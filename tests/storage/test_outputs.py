@@ -13,7 +13,7 @@ from PIL import Image
 
 from jtc_sim import InputError, Result, correlate
 from jtc_sim.experiment import planes, result
-from jtc_sim.storage.outputs import new_folder, numbered_folder
+from jtc_sim.storage.outputs import new_folder, numbered_folder, replacing
 
 
 def make(folder, command="export", names=("a.png", "camera/0000.png"), force=False):
@@ -101,6 +101,25 @@ def test_what_a_killed_command_left_is_cleared_and_a_live_ones_is_not(tmp_path):
         make(tmp_path / "quick")
         assert scratch.exists()
     assert sorted(p.name for p in tmp_path.iterdir()) == [".partial-notes", "quick", "slow"]
+
+
+def test_a_lock_that_is_about_to_be_taken_is_left_and_an_old_one_is_not(tmp_path):
+    new, old = tmp_path / ".partial-0123abcd.lock", tmp_path / ".partial-4567abcd.lock"
+    new.touch()
+    old.touch()
+    os.utime(old, (0, 0))
+    make(tmp_path / "run")
+    assert list(tmp_path.glob(".partial-*")) == [new]
+
+
+def test_writers_in_one_folder_lose_none_of_each_others_files(tmp_path):
+    def write(number):
+        with replacing(tmp_path / f"{number}.txt") as scratch:
+            scratch.write_text(str(number))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(200)))
+    assert sorted(int(path.read_text()) for path in tmp_path.iterdir()) == list(range(200))
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
