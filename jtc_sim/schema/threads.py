@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import threadpoolctl
@@ -55,9 +55,13 @@ def ordered_map(
         return
     pending: deque[Future[Output]] = deque()
     with one_blas_thread():
-        for item in items:
-            pending.append(_pool(threads).submit(function, item))
-            if len(pending) > threads:
+        try:
+            for item in items:
+                pending.append(_pool(threads).submit(function, item))
+                if len(pending) > threads:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        except (Exception, KeyboardInterrupt):
+            wait(pending)  # else a helper could write into a folder that the caller has cleared
+            raise
