@@ -13,12 +13,12 @@ from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.bench import OpticalRun, merged, simulated_rigs
 from jtc_sim.optics.filters import Spectrum
 from jtc_sim.optics.first_pass import FirstPass, first_pass, running_sums
-from jtc_sim.optics.plan import Pattern, Plan
+from jtc_sim.optics.plan import Exposure, Pattern, Plan
 from jtc_sim.optics.propagation.fourier import Indices
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.optics.rigs.simulated import SimulatedRig
 from jtc_sim.optics.second_pass import second_pass, second_pattern
-from jtc_sim.schema.arrays import Array, Picture, Plane, pooled
+from jtc_sim.schema.arrays import Array, Channel, Picture, Plane, pooled
 
 if TYPE_CHECKING:
     from jtc_sim.experiment.result import Result
@@ -48,6 +48,18 @@ class Step:
     running_sum: Plane
     output: Plane
     scores: Array
+
+
+@dataclass(frozen=True)
+class _Beginning(Plan):
+    """A plan with only the patterns that are named, each by its channel and label."""
+
+    shown: frozenset[tuple[Channel, str]] = frozenset()
+
+    def __iter__(self) -> Iterator[Exposure]:
+        for exposure in super().__iter__():
+            if kept := [p for p in exposure.patterns if (exposure.channel, p.label) in self.shown]:
+                yield replace(exposure, patterns=kept)
 
 
 class View:
@@ -151,15 +163,26 @@ class View:
         return _for_display(self._on_slm(both.astype(np.float32, copy=False)))
 
     def steps(self, start: int = 0) -> Iterator[Step]:
-        """One for each SLM pattern from `start`. An on-chip bench is read out after each here."""
-        arm, dose, (rig, second_rig) = (
-            self.assembly.first,
-            self._run.first_pass.dose,
-            self._rigs(self._one_by_one),
-        )
+        """One for each SLM pattern from `start`. The last has the run's own scores.
+
+        On a chip, the sum is what one read-out of all the patterns so far would give.
+        """
+        arm, dose, plan = self.assembly.first, self._run.first_pass.dose, self._plan
+        rig, second_rig = self._rigs(self._one_by_one)
+        shown: frozenset[tuple[Channel, str]] = frozenset()
         sums = running_sums(self._one_by_one, replace(rig, dose=dose))
-        for frame, first in islice(sums, start, None):
-            (pattern,), signal = frame.exposure.patterns, rig.backend.host(frame.signal)
+        for count, (frame, first) in enumerate(sums, 1):
+            (pattern,) = frame.exposure.patterns
+            shown |= {(frame.exposure.channel, pattern.label)}
+            if count <= start:
+                continue
+            if plan.on_chip:
+                so_far = _Beginning(
+                    self.assembly, plan.pairs, plan.survey, True, plan.only_tile, shown
+                )
+                first = first_pass(so_far, replace(self._rigs(plan)[0], dose=dose))
+            adds_other_tiles = count == self.step_count and len(self.assembly.tiling) > 1
+            signal = rig.backend.host(frame.signal)
             yield Step(
                 pattern.label,
                 self._on_slm(1.0 * pattern.amplitudes),
@@ -167,7 +190,9 @@ class View:
                 self._on_camera(signal / (arm.dn_per_irradiance(dose) * dose.attenuation)),
                 self.spectrum(first),
                 self.output(first),
-                second_pass(self.assembly, first.spectra, second_rig).plane,
+                self._run.plane
+                if adds_other_tiles
+                else second_pass(self.assembly, first.spectra, second_rig).plane,
             )
 
     def arrays(self) -> dict[str, Array]:

@@ -223,3 +223,14 @@ def test_a_large_leaking_panels_frame_equals_the_elements_used_alone(rows, cols,
     field = elements.slm.display(step.slm.values, elements.source)
     expected = elements.lens.transform(field, Grid((21, 30), (9e-5, 9e-5))).irradiance
     np.testing.assert_allclose(step.spectrum.values, expected, atol=1e-11 * expected.max())
+
+
+@pytest.mark.parametrize("spectrum", [[], ["subtract"], ["fringe-adjust"]])
+@pytest.mark.parametrize("accumulate", ["frames", "on-chip"])
+def test_the_last_step_is_the_run_itself(accumulate, spectrum):
+    camera = {"bits": 8, "full_well": 20000}
+    bench = {"camera": camera, "accumulate": accumulate, "spectrum": spectrum}
+    result = Experiment(scene={"sample": "letters"}, bench=bench).run()
+    first, *_, last = result.steps()
+    np.testing.assert_allclose(last.scores, result.optical, atol=1e-5 * result.peak.value)
+    assert not np.allclose(first.scores, result.optical, atol=0.01 * result.peak.value)
