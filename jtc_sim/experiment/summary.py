@@ -121,7 +121,8 @@ def _cameras(optics: dict[str, Any]) -> Iterator[str]:
         yield f"Output camera: exposure {_seconds(optics['output_exposure'])}{second}."
 
 
-def _bench(optics: dict[str, Any], bench: dict[str, Any]) -> Iterator[str]:
+def bench_lines(optics: dict[str, Any], bench: dict[str, Any]) -> Iterator[str]:
+    """What real parts do to the light, from those entries of a report."""
     for name, dmd in zip(("DMD", "Second DMD"), optics.get("dmd", (None, None)), strict=True):
         if dmd and (name == "DMD" or dmd != optics["dmd"][0]):
             yield (
@@ -169,5 +170,5 @@ def summary(result: "Result") -> str:
     if (optics := report.get("optics")) and optics.get("tiles", 1) > 1:
         lines.append(tiles_line(optics["tiles"], report["bench"]["layout"]["tile"]))
     if optics and not optics["ideal"]:
-        lines += _bench(optics, report["bench"])
+        lines += bench_lines(optics, report["bench"])
     return "\n".join(lines + [f"Warning: {warning}" for warning in result.warnings])

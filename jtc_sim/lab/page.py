@@ -2,32 +2,35 @@
 
 import base64
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, MutableMapping
 from functools import partial
 from html import escape
 from importlib import resources
 from typing import Any
+from urllib.parse import parse_qsl
 
 from bokeh import events, models
 
-from jtc_sim.experiment import Experiment
-from jtc_sim.experiment.document import Document
-from jtc_sim.experiment.summary import claim, headline, percentage
-from jtc_sim.lab import uploads
+from jtc_sim.lab import advice
+from jtc_sim.lab.controls import as_text
 from jtc_sim.lab.drawing import bench_drawing
-from jtc_sim.lab.lessons import LESSONS, Lesson
+from jtc_sim.lab.lessons import Lesson
 from jtc_sim.lab.panels import Panels
-from jtc_sim.lab.session import Edit, Session, Snapshot
+from jtc_sim.lab.player import Player
+from jtc_sim.lab.session import Edit, Refusal, Session
+from jtc_sim.lab.snapshot import Snapshot
+from jtc_sim.lab.state import State, settings_for, state_at
+from jtc_sim.lab.uploads import MOST_BYTES, Upload, read_upload
 from jtc_sim.lab.widgets import Widgets
 from jtc_sim.schema.errors import InputError
-from jtc_sim.storage.files import Files
-
-_PLAY_MILLISECONDS = 650
-_QUIET_SECONDS = 0.25  # a run shorter than this shows no progress bar
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files(__package__) / name).read_text(encoding="utf-8")
+
+
+def _script(name: str, **arguments: Any) -> Any:
+    return models.CustomJS(args=arguments, code=asset(name))
 
 
 def _text(name: str, **options: Any) -> Any:
@@ -39,159 +42,117 @@ def _text(name: str, **options: Any) -> Any:
     )
 
 
-def _rules(now: Snapshot) -> str:
-    return "<b>Design rules</b>" + "".join(
-        f'<div class="pass" title="{escape(rule.value)}">✓ {escape(rule.name)}</div>'
-        if rule.passed
-        else f'<div class="fail"><b>✗ {escape(rule.name)}:</b> {escape(rule.value)}. '
-        f"{escape(rule.remedy)}</div>"
-        for rule in sorted(now.run.rules, key=lambda rule: rule.passed)
-    )
-
-
-def _verdict(now: Snapshot) -> str:
-    result = now.result
-    missed = result.truth is not None and not result.truth.found
-    figures = {
-        "discrimination": result.metrics.discrimination,
-        "similarity": result.agreement.similarity,
-    }
-    parts = [f"{percentage(result.match)} matches"]
-    parts += [f"{name} {value:.2f}" for name, value in figures.items() if value is not None]
-    if now.experiment.config.bench.camera.capacity:
-        parts.append(
-            f"{now.run.first_pass.saturated:.0%} saturated, {now.run.first_pass.empty:.0%} empty"
-        )
-    title = "Target missed" if missed else claim(result).split(" at the best")[0]
-    grade = "fail" if missed else {"found": "pass", "partial": "doubt"}.get(result.verdict, "fail")
-    return (
-        f'<b class="{grade}" title="{escape(headline(result))}">{escape(title)}</b> · '
-        f"{' · '.join(parts)}"
+def _message(now: Snapshot, refusal: Refusal | None) -> str:
+    """An error comes with a button, if it has a fix."""
+    errors = []
+    if refusal:
+        errors.append(escape(f"{advice.complaint(refusal.error)} That change was not made."))
+        if refusal.asked and refusal.error.fix:
+            errors.append(advice.button({**refusal.asked, **settings_for(refusal.error.fix)}))
+    if now.obstacle:
+        errors.append(escape(f"This cannot be run. {advice.complaint(now.obstacle)}"))
+        errors += [advice.button(settings_for(now.obstacle.fix))] if now.obstacle.fix else []
+    notes = [*now.state.notes * (refusal is None), *map(advice.in_page_terms, now.remarks)]
+    parts = ("error", " ".join(errors)), ("note", escape(" ".join(notes)))
+    return "".join(
+        f'<div class="{kind}" role="status">{text}</div>' for kind, text in parts if text
     )
 
 
 class Page:
-    """Built anew for each browser tab. No file is ever read from disk on its behalf."""
+    """Built anew for each browser tab. No file is ever read from disk on its behalf.
 
-    def __init__(self, document: Any, own: Document | None = None) -> None:
-        self._document, self._started, self._player = document, 0.0, None
-        self._lessons = {
-            f"{number}  {lesson.title}": lesson for number, lesson in enumerate(LESSONS, 1)
-        }
-        self._own = own
-        if own is not None:
-            self._lessons["Yours"] = Lesson(
-                "Yours",
-                "This is the config that the lab was started with.",
-                "Change any control.",
-                own.written,
-            )
+    `uploads` are those of all tabs, so that one outlives a reload.
+    """
+
+    def __init__(
+        self,
+        document: Any,
+        address: str,
+        lessons: Mapping[str, Lesson],
+        uploads: MutableMapping[str, Upload],
+    ) -> None:
+        self._document, self._lessons, self._all_uploads = document, lessons, uploads
+        self._uploads: dict[str, Upload] = {}
+        self._visit = 0
         self._session = Session(
-            Experiment(Document({}, Files())),
+            first := self._state_at(address),
             partial(self._later, self._show),
             partial(self._later, self._show_progress),
         )
-        self._panels, self._widgets = Panels(), Widgets(self._change)
-        self._panels.scene.plot.on_event(events.SelectionGeometry, self._boxed)
+        self._panels, self._player = Panels(self._boxed), Player(document, self._session.step_to)
+        self._widgets = Widgets(lambda asked: self._change(lambda state: state.changed(asked)))
         self._lesson, self._drawing, self._rules = _text("lesson"), _text("drawing"), _text("rules")
-        self._verdict, self._message = (
-            _text("verdict", align="center"),
-            _text("message", visible=False),
-        )
-        self._progress = _text("progress", height=5, margin=(0, 8))
+        self._verdict, self._facts = _text("verdict", align="center"), _text("facts")
+        self._message, self._progress = _text("message"), _text("progress", margin=(0, 8))
         self._tabs = models.RadioButtonGroup(
-            labels=list(self._lessons),
+            labels=[lesson.label for lesson in lessons.values()],
             name="lessons",
             sizing_mode="stretch_width",
             margin=(6, 8, 2, 8),
         )
-        self._tabs.on_change("active", lambda attr, old, new: self._open(new))
-        self._stepper = models.Slider(
-            start=0,
-            end=1,
-            step=1,
-            value=0,
-            title="Slices added",
-            name="stepper",
-            width=190,
-            margin=(0, 12),
-            format=models.CustomJSTickFormatter(
-                code="return tick < 0.5 ? 'all' : `${Math.round(tick)}`"
+        self._incoming = models.ColumnDataSource(name="incoming", data={"kind": []})
+        self._incoming.on_change("data", lambda attr, old, new: self._received(new))
+        self._address = models.ColumnDataSource(name="address", data={"query": []})
+        self._files = models.ColumnDataSource(data={"name": []})
+        self._files.js_on_change("data", _script("download.js"))
+        document.add_root(self._layout())
+        plots, names = self._panels.plots, list(lessons)
+        document.js_on_event(
+            events.DocumentReady,
+            _script("plots.js", plots=plots, reading=self._panels.reading),
+            _script(
+                "address.js",
+                tabs=self._tabs,
+                names=names,
+                address=self._address,
+                incoming=self._incoming,
             ),
         )
-        self._stepper.on_change("value", lambda attr, old, new: self._stepped(round(new)))
-        self._step = self._shown_step = 0
-        self._play = models.Toggle(
-            label="▶ Play", name="play", button_type="primary", align="center", margin=(0, 0, 0, 8)
-        )
-        self._play.on_change("active", lambda attr, old, new: self._set_playing(new))
-        document.add_root(self._layout())
-        plots = self._panels.plots
-        lettered = {
-            "titles": [plot.title for plot in plots],
-            "axes": [axis for plot in plots for axis in plot.axis],
-            "legends": [legend for plot in plots for legend in plot.legend],
-        }
-        document.js_on_event(
-            events.DocumentReady, models.CustomJS(args=lettered, code=_asset("type.js"))
-        )
+        document.js_on_event(events.ConnectionLost, _script("reconnect.js"))
         document.on_session_destroyed(partial(_close, self._session))
-        self._tabs.active = len(self._lessons) - 1 if own else 0
+        self._open(first)
 
-    def _file_buttons(self) -> Any:
-        incoming = models.ColumnDataSource({"name": [], "data": []}, name="upload")
-        incoming.on_change("data", lambda attr, old, new: self._uploaded(new))
-        self._outgoing = models.ColumnDataSource({"name": [], "data": [], "sent": []})
-        self._outgoing.js_on_change("data", models.CustomJS(code=_asset("download.js")))
+    def _buttons(self) -> Any:
         upload, config, figure = (
-            models.Button(label=label, name=name, sizing_mode="stretch_width", margin=(4, 3))
+            models.Button(label=label, name=name, sizing_mode="stretch_width", margin=0)
             for name, label in (
                 ("upload-button", "↑ Image"),
                 ("yaml", "↓ YAML"),
                 ("figure", "↓ Figure"),
             )
         )
-        arguments = {"incoming": incoming, "most": uploads.MOST_BYTES}
         upload.js_on_event(
-            events.ButtonClick, models.CustomJS(args=arguments, code=_asset("upload.js"))
+            events.ButtonClick, _script("upload.js", incoming=self._incoming, most=MOST_BYTES)
         )
         for button in (config, figure):
             button.on_click(
                 partial(self._session.download, button.name, partial(self._later, self._send))
             )
-        return models.Row(
-            upload, config, figure, sizing_mode="stretch_width", tags=[self._outgoing]
-        )
+        return models.Row(upload, config, figure, css_classes=["buttons"])
 
     def _layout(self) -> Any:
         side = models.Column(
-            self._file_buttons(),
-            *self._widgets.children,
-            self._rules,
-            sizing_mode="stretch_height",
+            models.Column(self._buttons(), self._widgets.menus, css_classes=["part"]),
+            self._widgets.scales,
+            models.Column(self._rules, self._facts, css_classes=["part", "notes"]),
             css_classes=["side"],
         )
-        plots = [(plot, index // 4, index % 4) for index, plot in enumerate(self._panels.plots)]
+        player = self._player.play, self._player.stepper, self._verdict
+        tools = self._panels.draw_box, self._panels.zoom_out
         main = models.Column(
             self._tabs,
             self._lesson,
             self._drawing,
-            models.Row(self._play, self._stepper, self._verdict, sizing_mode="stretch_width"),
+            models.Row(*player, *tools, sizing_mode="stretch_width"),
             self._progress,
             self._message,
-            models.GridBox(
-                children=plots,
-                rows=["minmax(0, 1fr)"] * 2,
-                cols=["minmax(0, 1fr)"] * 4,
-                sizing_mode="stretch_both",
-            ),
-            sizing_mode="stretch_both",
+            models.Row(*self._panels.plots, css_classes=["plots"]),
             css_classes=["main"],
         )
-        root, sheet = (
-            models.Row(side, main, sizing_mode="stretch_both"),
-            models.InlineStyleSheet(css=_asset("page.css")),
-        )
+        root = models.Row(side, main, sizing_mode="stretch_both", css_classes=["page"])
+        root.tags = [self._files, self._address, self._panels.reading]  # or they are never sent
+        sheet = models.InlineStyleSheet(css=asset("page.css"))
         for element in root.select({"type": models.LayoutDOM}):
             element.stylesheets = [sheet]
         return root
@@ -201,112 +162,101 @@ class Page:
         if self._document.session_context is not None:
             self._document.add_next_tick_callback(partial(callback, *arguments))
 
+    def _state_at(self, address: str) -> State:
+        if upload := self._all_uploads.get(dict(parse_qsl(address)).get("scene", "")):
+            self._uploads[upload.key] = upload
+        return state_at(address, self._lessons, dict(self._uploads))
+
+    def _open(self, state: State) -> None:
+        self._player.rewind()
+        self._panels.forget_zoom()
+        self._session.open(state)
+
     def _change(self, edit: Edit) -> None:
-        self._play.active, self._started = False, time.monotonic()
+        self._player.rewind()
         self._session.change(edit)
 
-    def _open(self, index: int) -> None:
-        lesson = list(self._lessons.values())[index]
-        self._lesson.text = f"{escape(lesson.text)} <b>Try: {escape(lesson.to_try)}</b>"
-        files = Files(None, dict(self._own.files.held) if self._own else {})
-        self._change(lambda _: (Experiment(Document(lesson.config, files)), ""))
+    def _received(self, data: dict[str, list[Any]]) -> None:
+        """What the page's scripts send."""
+        sent = {key: column[0] for key, column in data.items()}
+        if sent["kind"] == "open":
+            self._visit = sent["visit"]
+            self._open(self._state_at(sent["query"]))
+        elif sent["kind"] == "set":
+            self._change(lambda state: state.changed(dict(parse_qsl(sent["query"]))))
+        else:
+            self._change(partial(self._with_upload, str(sent["name"]), sent["data"]))
 
-    def _uploaded(self, sent: dict[str, list[Any]]) -> None:
-        name, data = str(sent["name"][0]), sent["data"][0]
+    def _with_upload(self, name: str, data: str | None, state: State) -> State:
+        upload = read_upload(name, data)
+        self._later(self._uploaded, upload)
+        return state.with_upload(upload).noting(upload.note)
 
-        def edit(experiment: Experiment) -> tuple[Experiment, str]:
-            if data is None:  # the browser kept it back
-                raise InputError(
-                    f"{name}: is larger than {uploads.MOST_BYTES // 10**6} MB. Save a smaller copy."
-                )
-            return uploads.with_upload(experiment, name, str(data))
+    def _uploaded(self, upload: Upload) -> None:
+        self._uploads[upload.key] = self._all_uploads[upload.key] = upload
+        self._panels.draw_box.active = True
+
+    def _boxed(self, x0: float, y0: float, x1: float, y1: float) -> None:
+        def edit(state: State) -> State:
+            shape = state.experiment.setup().inputs.scene.shape
+            (top, bottom), (left, right) = (
+                sorted(min(max(round(end + 0.5), 0), length) for end in ends)
+                for ends, length in zip(((y0, y1), (x0, x1)), shape, strict=True)
+            )
+            if min(bottom - top, right - left) < 3:
+                raise InputError("Press Reference, and drag a box of at least 3 × 3 pixels.")
+            scene = state.experiment.config.scene
+            size = scene.bin * (bottom - top), scene.bin * (right - left)
+            return state.changed({"reference": as_text(*scene.in_file((top, left)), *size)})
 
         self._change(edit)
 
-    def _boxed(self, event: Any) -> None:
-        box = event.geometry
-
-        def edit(experiment: Experiment) -> tuple[Experiment, str]:
-            shape = experiment.with_values({"noise": None}).setup().scene.shape
-            (top, bottom), (left, right) = (
-                sorted(min(max(round(box[f"{axis}{end}"] + 0.5), 0), length) for end in (0, 1))
-                for axis, length in zip("yx", shape, strict=True)
-            )
-            if min(bottom - top, right - left) < 3:
-                raise InputError("Drag a box of at least 3 × 3 pixels on the scene.")
-            crop = {"row": top, "col": left, "height": bottom - top, "width": right - left}
-            return experiment.with_values(
-                {"reference": {"crop": crop}, "true_position": None, "bench.layout": {}}
-            ), ""
-
-        if event.final:
-            self._change(edit)
-
     def _send(self, files: dict[str, bytes]) -> None:
         encoded = [base64.b64encode(data).decode() for data in files.values()]
-        self._outgoing.data = {
+        self._files.data = {
             "name": list(files),
             "data": encoded,
             "sent": [time.time()] * len(files),
         }
         if len(files) > 1:
-            self._say(f"Saved {' and '.join(files)}. Keep them in one folder.", "note")
+            saved = escape(f"Saved {' and '.join(files)}. Keep them in one folder.")
+            self._say(f'<div class="note" role="status">{saved}</div>')
 
-    def _stepped(self, step: int) -> None:
-        if step != self._step:
-            self._step = step
-            self._session.step_to(step)
-
-    def _set_playing(self, playing: bool) -> None:
-        self._play.label = "■ Stop" if playing else "▶ Play"
-        if playing and self._player is None:
-            self._player = self._document.add_periodic_callback(self._advance, _PLAY_MILLISECONDS)
-            self._stepper.value = self._step % self._stepper.end + 1
-        elif not playing and self._player is not None:
-            self._document.remove_periodic_callback(self._player)
-            self._player = None
-
-    def _advance(self) -> None:
-        if self._shown_step == self._step:  # a slow bench sets the pace
-            if self._step >= self._stepper.end:
-                self._play.active = False
-            else:
-                self._stepper.value = self._step + 1
-
-    def _say(self, text: str, kind: str) -> None:
-        self._message.update(
-            text=f'<div class="{kind}" role="status">{escape(text)}</div>', visible=bool(text)
-        )
+    def _say(self, html: str) -> None:
+        self._message.update(text=html, visible=bool(html))
 
     def _show_progress(self, done: int, total: int) -> None:
-        if time.monotonic() - self._started > _QUIET_SECONDS:
-            self._progress.text = f'<div class="bar" style="width:{100 * done / total:.0f}%"></div>'
+        self._progress.text = f'<div class="bar" style="width:{100 * done / total:.0f}%"></div>'
 
-    def _show(self, now: Snapshot | None, message: str, failed: bool) -> None:
+    def _show(self, now: Snapshot, refusal: Refusal | None) -> None:
         self._document.hold("combine")
         try:
-            self._progress.text = ""
-            if failed:
-                message += " The bench is as it was."
-            elif now and not now.step:
-                message = " ".join([message, *now.result.setup.warnings, *now.causes]).strip()
-            self._say(message, "error" if failed else "note")
-            if now is None:
-                return
             self._panels.show(now)
-            self._shown_step = now.step
-            if not now.step:
-                self._step = 0
-                self._stepper.update(value=0, end=now.step_count)
-                self._drawing.text, self._rules.text, self._verdict.text = (
-                    bench_drawing(now.run),
-                    _rules(now),
-                    _verdict(now),
-                )
+            self._show_texts(now, refusal)
         finally:
             self._document.unhold()
-        if not now.step and self._session.is_settled:  # else a slider jumps back under the hand
+        if self._session.is_current(now):  # else a slider jumps back under the hand
             self._widgets.follow(now)
+            self._player.follow(now.step, now.step_count, self._session.wanted_step)
+            self._tabs.active = list(self._lessons).index(now.state.lesson.name)
+            told = now.state.address, ",".join(now.state.asked), self._visit
+            self._address.data = {
+                k: [v] for k, v in zip(("query", "by", "visit"), told, strict=True)
+            }
+
+    def _show_texts(self, now: Snapshot, refusal: Refusal | None) -> None:
+        lesson, unseen = now.state.lesson, advice.also_set(now.state)
+        self._lesson.text = f"{escape(lesson.text)} <b>Try: {escape(lesson.to_try)}</b>"
+        self._progress.text = ""
+        self._say(_message(now, refusal))
+        self._drawing.text = bench_drawing(now.assembly) if now.assembly else ""
+        self._rules.text = advice.rules_html(now.rules)
+        facts = "".join(f"<p>{escape(fact)}</p>" for fact in now.facts)
+        also = f"<p><b>Also set:</b> {escape('; '.join(unseen))}.</p>" if unseen else ""
+        self._facts.text = facts + also
+        before = f"With all {now.step_count}: " * (0 < now.step < now.step_count)
+        not_run = '<b class="fail">Not run</b>'
+        self._verdict.text = advice.verdict_html(now.result, before) if now.result else not_run
 
 
 def _close(session: Session, context: Any) -> None:

@@ -4,7 +4,9 @@ import contextlib
 import webbrowser
 from socket import IPPROTO_TCP, TCP_NODELAY
 from typing import Any
+from urllib.parse import urlencode
 
+import cachetools
 from bokeh.application import Application
 from bokeh.application.handlers.function import FunctionHandler
 from bokeh.server.server import BaseServer
@@ -13,28 +15,41 @@ from bokeh.settings import settings
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
+from tornado.web import OutputTransform
 
 from jtc_sim.experiment import Experiment
-from jtc_sim.lab.page import Page
-from jtc_sim.lab.uploads import MOST_BYTES
+from jtc_sim.lab.lessons import LESSONS, Lesson
+from jtc_sim.lab.page import Page, asset
+from jtc_sim.lab.uploads import MOST_BYTES, Upload
 from jtc_sim.schema.errors import InputError
 
-_TEMPLATE = """
-{% block postamble %}<link rel="icon" href="data:,">
-<style>html, body { overflow: hidden; }</style>{% endblock %}
-{% block contents %}<input id="upload" type="file" hidden>{{ super() }}{% endblock %}
-"""
+_UPLOADS_KEPT = 64  # of under 1 MB each
+
+
+class _Uncached(OutputTransform):
+    """A page holds a token that lasts five minutes, so Back and Forward must fetch a new one."""
+
+    def transform_first_chunk(
+        self, status_code: int, headers: Any, chunk: bytes, finishing: bool
+    ) -> Any:
+        if headers.get("Content-Type", "").startswith("text/html"):
+            headers["Cache-Control"] = "no-store"
+        return status_code, headers, chunk
 
 
 def serve(experiment: Experiment | None, port: int, *, open_browser: bool) -> None:
-    own = None
+    lessons = {lesson.name: lesson for lesson in LESSONS}
     if experiment is not None:
-        experiment.check()  # reads the config's files now, so that no page has to
-        own = experiment.document.portable()
+        experiment = experiment.first_pair()
+        experiment.setup()  # reads the config's files now, so that no page has to
+        own = Lesson.of_config(experiment.document.portable())
+        lessons[own.name] = own
+    uploads = cachetools.LRUCache[str, Upload](_UPLOADS_KEPT)
 
     def build(document: Any) -> None:
-        document.title, document.template = "jtc-sim lab", _TEMPLATE
-        Page(document, own)
+        document.title, document.template = "jtc-sim lab", asset("page.html")
+        address = urlencode(document.session_context.request.arguments, doseq=True)
+        Page(document, address, lessons, uploads)
 
     try:
         sockets = bind_sockets(port, "127.0.0.1")
@@ -48,6 +63,7 @@ def serve(experiment: Experiment | None, port: int, *, open_browser: bool) -> No
         {"/": Application(FunctionHandler(build))},
         extra_websocket_origins=[f"127.0.0.1:{port}", f"localhost:{port}"],
         websocket_max_message_size_bytes=2 * MOST_BYTES,
+        transforms=[_Uncached],
     )
     for socket in sockets:  # else the last of an update's small messages waits 40 ms
         socket.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)

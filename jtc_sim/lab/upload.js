@@ -4,7 +4,7 @@ input.value = ""
 input.onchange = () => {
   const [file] = input.files
   if (!file) return
-  const send = (data) => (incoming.data = {name: [file.name], data: [data], sent: [Date.now()]})
+  const send = (data) => (incoming.data = {kind: ["upload"], name: [file.name], data: [data], sent: [Date.now()]})
   if (file.size > most) return send(null)
   const reader = new FileReader()
   reader.onloadend = () => send(reader.result?.split(",")[1] ?? "")

@@ -2,24 +2,34 @@
 
 import base64
 import binascii
+import hashlib
 import io
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from jtc_sim.experiment import Experiment
-from jtc_sim.experiment.document import Document
 from jtc_sim.images.choice import Choice, Question
 from jtc_sim.images.reading import ImageFile
-from jtc_sim.lab.controls import NEW_SCENE
+from jtc_sim.lab.controls import UPLOAD, as_text
 from jtc_sim.schema.arrays import Array, Picture, size_text
 from jtc_sim.schema.errors import InputError
-from jtc_sim.storage.files import Files
 
 MOST_BYTES = 30_000_000
 LONGEST_SIDE = 320
 _SMALLEST_SIDE = 8
+
+
+@dataclass(frozen=True)
+class Upload:
+    """`key` names its file by its content. `name` is only shown, and `box` is a first reference."""
+
+    key: str
+    name: str
+    data: bytes
+    box: str
+    note: str
 
 
 def _scaled(picture: Picture) -> Array:
@@ -33,7 +43,7 @@ def _scaled(picture: Picture) -> Array:
     return small if values.dtype.kind == "f" else np.rint(small).astype(values.dtype)
 
 
-def _busiest_box(values: Array) -> dict[str, int]:
+def _busiest_box(values: Array) -> str:
     height, width = (max(length // 5, 4) for length in values.shape)
     rows, cols = (
         range(0, length - part + 1, part // 2)
@@ -44,7 +54,7 @@ def _busiest_box(values: Array) -> dict[str, int]:
         ((r, c) for r in rows for c in cols),
         key=lambda at: filled[at[0] :, at[1] :][:height, :width].std(),
     )
-    return {"row": row, "col": col, "height": height, "width": width}
+    return as_text(row, col, height, width)
 
 
 def _likeliest(data: bytes, name: str) -> tuple[Picture, int, dict[str, Any]]:
@@ -60,14 +70,14 @@ def _likeliest(data: bytes, name: str) -> tuple[Picture, int, dict[str, Any]]:
             answers[question.key] = question.likeliest
 
 
-def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experiment, str]:
-    """The experiment on an uploaded scene, and what to tell the visitor. `name` is only shown."""
+def read_upload(name: str, encoded: str | None) -> Upload:
+    """With no data, the browser has kept it back for its size."""
     name = name[:80]
     try:
-        data = base64.b64decode(encoded)
+        data = base64.b64decode(encoded or "")
     except binascii.Error:
         raise InputError(f"{name}: did not arrive whole. Upload it again.") from None
-    if len(data) > MOST_BYTES:
+    if encoded is None or len(data) > MOST_BYTES:
         raise InputError(f"{name}: is larger than {MOST_BYTES // 10**6} MB. Save a smaller copy.")
     picture, pages, answers = _likeliest(data, name)
     values = _scaled(picture)
@@ -75,18 +85,13 @@ def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experi
         raise InputError(
             f"{name}: at {size_text(picture.shape)} pixels it is too small or too narrow to search."
         )
-    files = Files(None, dict(experiment.document.files.held))
-    if values.dtype in (np.uint8, np.uint16):
-        stream, held_as = io.BytesIO(), "scene.png"
+    stream, is_whole = io.BytesIO(), values.dtype in (np.uint8, np.uint16)
+    if is_whole:
         Image.fromarray(values).save(stream, "PNG")
-        files.held[held_as] = stream.getvalue()
     else:
-        held_as = files.hold_array("scene", values)
-    changes = NEW_SCENE | {
-        "scene": held_as,
-        "noise": None,
-        "reference": {"crop": _busiest_box(values)},
-    }
+        np.save(stream, values)
+    digest = hashlib.sha256(held := stream.getvalue()).hexdigest()
+    key = f"{UPLOAD}{digest[:12]}.{'png' if is_whole else 'npy'}"
     notes = [f"Loaded {name}" + (f", the first of its {pages} pages." if pages > 1 else ".")]
     if answers:
         taken = ", ".join(f"{key}: {answer:.80}" for key, answer in answers.items())
@@ -97,6 +102,4 @@ def with_upload(experiment: Experiment, name: str, encoded: str) -> tuple[Experi
             f"{size_text(values.shape)} pixels."
         )
     notes.append("Drag a box on the scene to choose the reference.")
-    return Experiment(Document(experiment.document.written, files).with_values(changes)), " ".join(
-        notes
-    )
+    return Upload(key, name, held, _busiest_box(values), " ".join(notes))
