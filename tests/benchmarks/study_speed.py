@@ -106,8 +106,8 @@ def lab():
         chromium(folder) as driver,
     ):
         tab = Tab(driver, address)
-        for index, lesson in enumerate(LESSONS):
-            tab.click("lessons", index)
+        for lesson in LESSONS:
+            tab.open(lesson.name)
             time.sleep(1)
             medians = []
             for name, step in (
