@@ -3,22 +3,14 @@
 import doctest
 import importlib
 import re
-import shlex
 
 import config_reference
-import numpy as np
 import pytest
 from benches import ROOT
-from PIL import Image
-
-from jtc_sim import Experiment, thermal_scene
+from manual import blocks, follow
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r">>> (?!.*SKIP)")  # the skipped ones need devices or data
-
-
-def blocks(page):
-    return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def test_the_config_reference_is_current():
@@ -51,25 +43,13 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
-def test_commands_and_snippets_run(page, cli, tmp_path):
-    frame = thermal_scene(shape=(200, 260), position=(90, 120)).frame
-    Image.fromarray(frame).save("frame.tiff")
-    Image.fromarray(np.ascontiguousarray(frame[80:140, 110:234])).save("chip.tiff")
-    namespace = {}
-    for language, text in blocks(page):
-        if language == "python":
-            exec(text, namespace)
-        elif language == "yaml":  # one that starts with a comment such as "# a.yaml" is that file
-            name = re.match(r"# (\S+\.yaml)", text)
-            (tmp_path / (name[1] if name else "block.yaml")).write_text(text, "utf-8")
-            if not name:
-                assert Experiment.from_yaml("block.yaml").check().rules
-        else:
-            for line in text.replace("\\\n", "").splitlines():
-                # The lab never returns. The other two take minutes, and have tests of their own.
-                if re.match(r"jtc-sim (?!lab|reproduce|budget)", line):
-                    ran = cli(*shlex.split(line, comments=True)[1:])
-                    assert ran.status == ("status 1" in line), (line, ran.err)
+def test_commands_and_snippets_run(page, cli):
+    def run(words, status):
+        if words[0] not in ("reproduce", "budget"):  # which take minutes, and have their own tests
+            ran = cli(*words)
+            assert ran.status == status, (words, ran.err)
+
+    follow(page, run)
 
 
 @pytest.mark.slow
