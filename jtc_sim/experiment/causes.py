@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from jtc_sim.experiment.result import Result
 
 _CHANGED = 0.03  # of the reference's span of grey values
+FLOODED = 0.25  # of the camera's pixels, saturated
+_SAME_PLANE = 0.99  # the similarity of a bench that has lost nothing
 _SAME_OBJECT = 0.9  # the normalised correlation of a target under any smooth change of light
 
 
@@ -51,6 +53,8 @@ def _bench_remedy(result: "Result") -> str:
             "The bench may be misaligned, and it is not calibrated. Record the alignment patterns "
             "that `jtc-sim export` writes, and give their frames as --calibration."
         )
+    if (saturated := result.run.first_pass.saturated) > FLOODED:
+        return f"{saturated:.0%} of the camera saturates. Shorten bench.camera.exposure."
     if result.run.is_measured:
         return "Check the focus and the exposure, and that the frames are of these patterns."
     offsets = {
@@ -81,9 +85,11 @@ def _bench(result: "Result") -> Cause | None:
         return None
     gap = distance(best, peak)
     light = f"the light's peak is {gap:.0f} pixel(s) away" if gap else "the light's peak is faint"
-    message = (
-        f"Digital correlation finds the target at {_at(best)}, but {light}. {_bench_remedy(result)}"
-    )
+    remedy = _bench_remedy(result)
+    if not gap and (result.agreement.similarity or 0) > _SAME_PLANE:
+        light = "the same peak in the light does not stand out enough"
+        remedy = "Only an ideal bench knows a perfect score, by which to tell so weak a peak."
+    message = f"Digital correlation finds the target at {_at(best)}, but {light}. {remedy}"
     return Cause("bench", message, best.row, best.col)
 
 
