@@ -1,22 +1,24 @@
 // The address holds the lesson and its settings. Each change is a step in the browser's history,
 // and a slider's whole drag is one.
 let visit = 0
-let changedBy = null
+let lastSlider = ""
 const send = (kind, query) =>
   (incoming.data = {kind: [kind], query: [query], visit: [visit], sent: [performance.now()]})
 const open = () => {
   visit += 1
-  changedBy = null
+  lastSlider = ""
   send("open", location.search.slice(1))
 }
 
 const follow = () => {
-  const {query: [query], by: [by] = [], visit: [answered] = []} = address.data
-  if (answered != visit) return // the visitor has gone elsewhere since
-  const isSame = new URL(`?${query}`, location).search == location.search
-  const isNewStep = by && by != changedBy
-  if (!isSame) history[isNewStep ? "pushState" : "replaceState"](null, "", `?${query}`)
-  if (!isSame) changedBy = by
+  const [query, answered, changed, slider] = ["query", "visit", "changed", "slider"].map(
+    (column) => address.data[column]?.[0],
+  )
+  if (answered !== visit) return // the visitor has gone elsewhere since
+  if (new URL(`?${query}`, location).search == location.search) return
+  const isNewStep = changed && !(slider && slider == lastSlider)
+  history[isNewStep ? "pushState" : "replaceState"](null, "", `?${query}`)
+  lastSlider = slider
 }
 address.properties.data.change.connect(follow)
 follow()

@@ -1,13 +1,15 @@
 """What the page says of a run, naming its controls and not a config's keys."""
 
+import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 from urllib.parse import urlencode
 
-from jtc_sim.experiment import Result
+from jtc_sim.experiment import Result, Workspace
+from jtc_sim.experiment.causes import FLOODED
 from jtc_sim.experiment.summary import claim, headline, percentage
 from jtc_sim.lab.controls import CONTROLS, numbers
 from jtc_sim.lab.state import FURTHER_KEYS, Settings, State, settings_for, title_of
@@ -16,7 +18,7 @@ from jtc_sim.optics.rules import Rule
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import as_list
 
-_MOST_SATURATED, _MOST_EMPTY = 0.25, 0.95  # shares of the camera's pixels
+_MOST_EMPTY = 0.95  # of the camera's pixels
 _MOST_LISTED = 4  # rules that pass
 _NAMES = FURTHER_KEYS | {key: each.title for each in CONTROLS.values() for key in each.sets}
 _PHRASES = {
@@ -28,7 +30,11 @@ _PHRASES = {
     r"Set levels: direction": "Set Grey levels to direction",
     r"Set method: ": "Set Method to ",
     r"Cut the reference from an image at.*per-frame\}": "Set Grey range to each median",
-    r"give levels a range": "choose a Grey range",
+    r"Raise it, or give levels a range": "Choose a count of Grey levels",
+    r"Give bench\.\w*source more power, or less attenuation": "Choose another Camera",
+    r"Or ask for the preview: .*": "Then upload that file.",
+    r"Use one of at least": "Choose a device of at least",
+    r"separation to \[0, (\d+)\]": r"separation to \1 px",
     r"; `jtc-sim budget` (ranks them|gives the tolerances)": "",
     r"Leave bench\.layout out": "Set Separation to auto",
     r"Set bench\.slm\.modulation to complex": "Set SLM to ideal",
@@ -82,22 +88,36 @@ def exposure_rule(run: OpticalRun) -> Iterator[Rule]:
         yield Rule.of(
             "Exposure suits the camera",
             "camera",
-            first.saturated <= _MOST_SATURATED and first.empty <= _MOST_EMPTY,
+            first.saturated <= FLOODED and first.empty <= _MOST_EMPTY,
             f"{first.saturated:.0%} of its pixels saturate, and {first.empty:.0%} are empty",
-            f"at most {_MOST_SATURATED:.0%} and {_MOST_EMPTY:.0%}",
+            f"at most {FLOODED:.0%} and {_MOST_EMPTY:.0%}",
             "Choose more Camera bits, or another Camera.",
             {"camera.exposure": "auto"} if is_set else None,
         )
 
 
-def _remedy(rule: Rule) -> str:
-    return button(settings_for(rule.fix)) if rule.fix else escape(in_page_terms(rule.remedy))
+def side_effects(state: State, rules: list[Rule], workspace: Workspace) -> dict[str, list[str]]:
+    """For each failed rule with a fix, the rules that pass now and would then fail."""
+    effects, failed = {}, {rule.name for rule in rules if not rule.passed}
+    for rule in (rule for rule in rules if rule.fix):
+        with contextlib.suppress(InputError):  # which pressing the button will tell
+            after = state.changed(settings_for(rule.fix)).experiment.check(workspace).rules
+            effects[rule.name] = [r.name for r in after if not (r.passed or r.name in failed)]
+    return effects
 
 
-def rules_html(rules: list[Rule]) -> str:
+def _remedy(rule: Rule, broken: list[str]) -> str:
+    if not rule.fix:
+        return escape(in_page_terms(rule.remedy))
+    names = " and ".join(f"“{name}”" for name in broken)
+    caution = f" But then {names} will fail, so another control must change too." * bool(broken)
+    return button(settings_for(rule.fix)) + escape(caution)
+
+
+def rules_html(rules: list[Rule], effects: Mapping[str, list[str]]) -> str:
     failed = (
         f'<div class="fail"><b>✗ {escape(rule.name)}:</b> {escape(rule.value)} '
-        f"(needs {escape(rule.limit)}). {_remedy(rule)}</div>"
+        f"(needs {escape(rule.limit)}). {_remedy(rule, effects.get(rule.name, []))}</div>"
         for rule in rules
         if not rule.passed
     )

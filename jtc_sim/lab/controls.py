@@ -96,16 +96,16 @@ def _read_scene(experiment: Experiment) -> str:
 
 
 def _write_scene(experiment: Experiment, name: str) -> Changes:
-    """The reference, the layout and the range of grey values were the old scene's."""
+    """The reference, the separation and a range in grey values were the old scene's."""
     is_upload = name.startswith(UPLOAD)
     if is_upload and name not in experiment.document.files.held:
         raise InputError("That image is not on this server. Upload it again.")
     sample = None if is_upload else _known(name, SAMPLES)
     levels: Changes | None = None
     if given := experiment.config.levels:
-        levels = {"of": given.of, "count": given.count}
+        levels = {k: v for k, v in _keys_of(experiment, given).items() if type(v) is not list}
         if has_range(given):
-            levels = _keys_of(experiment, _sample_levels(sample)) | levels
+            levels = _keys_of(experiment, _sample_levels(sample)) | {"count": given.count} | levels
     scene = {"sample": sample} if sample else name
     unset = dict.fromkeys(("reference", "true_position", "bench.layout.separation"))
     return {"scene": scene, "levels": levels, **unset}
@@ -204,7 +204,7 @@ def _devices(title: str, part: str, kind: str, *words: str) -> Control:
         element = getattr(experiment.config.bench, part)
         if isinstance(element, str):
             return element
-        apart = {*_USE[kind], *["bits"] * (part == "camera")}
+        apart = {*_USE[kind], *["bits"] * (part == "camera")}  # which has its own control
         is_custom = (
             element.shape or (element.imperfections.keys() & element.model_fields_set) - apart
         )
@@ -218,7 +218,8 @@ def _devices(title: str, part: str, kind: str, *words: str) -> Control:
         return {key: {use: value for use, value in keys.items() if value is not None}}
 
     later = tuple(f"bench.{unused}." for unused in _UNUSED["computer"]) if words else ()
-    return Control(title, (key, f"{key}.device"), read, write, options, (f"{key}.", *later))
+    own = (f"{key}.{name}" for name in ("shape", "phase_depth", "incidence"))
+    return Control(title, (key, f"{key}.device"), read, write, options, (*own, *later))
 
 
 _BITS = "unlimited", "1", "2", "4", "6", "8", "10", "12", "16"

@@ -84,7 +84,7 @@ class ImagePanel:
         name: str,
         palette: Any,
         quantity: str,
-        tell: Callable[[str], None],
+        point: Callable[["ImagePanel", float, float], None],
         *,
         unit: Literal["mm", "pixels"],
         log: bool = False,
@@ -129,7 +129,7 @@ class ImagePanel:
         for span in (self.plot.x_range, self.plot.y_range):
             span.on_change("start", self._ranges_moved)
             span.on_change("end", self._ranges_moved)
-        self.plot.on_event(events.MouseMove, lambda event: tell(self.reading(event.x, event.y)))
+        self.plot.on_event(events.MouseMove, lambda event: point(self, event.x, event.y))
         self._plane: Plane | None = None
         self._limits: tuple[float, float] | None = None
         self._view: Array | None = None

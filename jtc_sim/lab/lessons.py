@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from jtc_sim.experiment.document import Document
+from jtc_sim.experiment import Experiment
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,13 @@ class Lesson:
     files: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def of_config(cls, document: Document) -> "Lesson":
+    def of_config(cls, whole: Experiment) -> "Lesson":
+        """It reads the config's files now, so that no page has to."""
         text = "This is the config that the lab was started with."
+        if (experiment := whole.first_pair()) is not whole:
+            text += " The lab shows its first scene with its first reference, which may be absent."
+        experiment.setup()
+        document = experiment.document.portable()
         files = document.files.held
         return cls("yours", "Yours", text, "Change any control.", document.written, files=files)
 
@@ -120,8 +125,7 @@ LESSONS = (
         "The spectrum's centre is far brighter than its fringes, so a real camera saturates and "
         "the peak is no longer the count. And a DMD is a blazed grating, which wastes most of a "
         "red laser.",
-        "Move Wavelength to 532 nm, on the blaze. Then tick bracket: the optical peak is the "
-        "digital one again.",
+        "Move Wavelength to 532 nm, on the blaze. Then tick bracket, for the count to about 1%.",
         {
             "scene": {"sample": "photograph"},
             "bench": {
@@ -137,10 +141,11 @@ LESSONS = (
     Lesson(
         "9",
         "Glare",
-        "Glare fills this thermal frame's 16 bits, so ship and sea share one of 8 levels. The "
-        "median of medians ignores glare, and finds the sea's own level and spread.",
-        "Set Grey range to each median. Then add glare with Noise: a median holds until about "
-        "half the frame is lost.",
+        "The ship was seen earlier, at another gain. Now glare fills the 16 bits, so ship and sea "
+        "share one of 8 levels. The median of medians ignores glare, and gives each frame its own "
+        "level and spread.",
+        "Set Grey range to each median. A sixth is glare already; add more with Noise, until it is "
+        "half.",
         {
             "scene": {
                 "sample": "thermal",

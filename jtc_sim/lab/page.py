@@ -21,7 +21,7 @@ from jtc_sim.lab.session import Edit, Refusal, Session
 from jtc_sim.lab.snapshot import Snapshot
 from jtc_sim.lab.state import State, settings_for, state_at
 from jtc_sim.lab.uploads import MOST_BYTES, Upload, read_upload
-from jtc_sim.lab.widgets import Widgets
+from jtc_sim.lab.widgets import Widgets, slider_behind
 from jtc_sim.schema.errors import InputError
 
 
@@ -170,6 +170,7 @@ class Page:
     def _open(self, state: State) -> None:
         self._player.rewind()
         self._panels.forget_zoom()
+        self._panels.draw_box.active = False
         self._session.open(state)
 
     def _change(self, edit: Edit) -> None:
@@ -189,12 +190,12 @@ class Page:
 
     def _with_upload(self, name: str, data: str | None, state: State) -> State:
         upload = read_upload(name, data)
-        self._later(self._uploaded, upload)
         return state.with_upload(upload).noting(upload.note)
 
-    def _uploaded(self, upload: Upload) -> None:
-        self._uploads[upload.key] = self._all_uploads[upload.key] = upload
-        self._panels.draw_box.active = True
+    def _keep_uploads(self, state: State) -> None:
+        for key in state.uploads.keys() - self._uploads.keys():
+            self._uploads[key] = self._all_uploads[key] = state.uploads[key]
+            self._panels.draw_box.active = True  # as its note asks for a box
 
     def _boxed(self, x0: float, y0: float, x1: float, y1: float) -> None:
         def edit(state: State) -> State:
@@ -231,6 +232,7 @@ class Page:
     def _show(self, now: Snapshot, refusal: Refusal | None) -> None:
         self._document.hold("combine")
         try:
+            self._keep_uploads(now.state)
             self._panels.show(now)
             self._show_texts(now, refusal)
         finally:
@@ -239,9 +241,11 @@ class Page:
             self._widgets.follow(now)
             self._player.follow(now.step, now.step_count, self._session.wanted_step)
             self._tabs.active = list(self._lessons).index(now.state.lesson.name)
-            told = now.state.address, ",".join(now.state.asked), self._visit
             self._address.data = {
-                k: [v] for k, v in zip(("query", "by", "visit"), told, strict=True)
+                "query": [now.state.address],
+                "visit": [self._visit],
+                "changed": [bool(now.state.asked)],
+                "slider": [slider_behind(now.state.asked)],
             }
 
     def _show_texts(self, now: Snapshot, refusal: Refusal | None) -> None:
@@ -250,7 +254,7 @@ class Page:
         self._progress.text = ""
         self._say(_message(now, refusal))
         self._drawing.text = bench_drawing(now.assembly) if now.assembly else ""
-        self._rules.text = advice.rules_html(now.rules)
+        self._rules.text = advice.rules_html(now.rules, now.effects)
         facts = "".join(f"<p>{escape(fact)}</p>" for fact in now.facts)
         also = f"<p><b>Also set:</b> {escape('; '.join(unseen))}.</p>" if unseen else ""
         self._facts.text = facts + also

@@ -23,17 +23,17 @@ class Panels:
 
     def __init__(self, boxed: Callable[[float, float, float, float], None]) -> None:
         self.reading = models.ColumnDataSource({"text": [""]}, name="reading")
-        light = partial(ImagePanel, quantity="{} W/m²", tell=self._tell, unit="mm", log=True)
+        light = partial(ImagePanel, quantity="{} W/m²", point=self._point, unit="mm", log=True)
         scores = partial(
-            ImagePanel, quantity="score {}", tell=self._tell, unit="pixels", peaks=True
+            ImagePanel, quantity="score {}", point=self._point, unit="pixels", peaks=True
         )
-        self._slm = ImagePanel("slm", palettes.Greys256, "amplitude {}", self._tell, unit="mm")
+        self._slm = ImagePanel("slm", palettes.Greys256, "amplitude {}", self._point, unit="mm")
         self._spectrum = light("spectrum", palettes.Magma256)
         self._sum = light("sum", palettes.Magma256)
         self._output = light("output", palettes.Inferno256, peaks=True)
         self._optical = scores("optical", palettes.Viridis256)
         self._digital = scores("digital", palettes.Viridis256)
-        self._scene = ImagePanel("scene", palettes.Greys256, "value {}", self._tell, unit="pixels")
+        self._scene = ImagePanel("scene", palettes.Greys256, "value {}", self._point, unit="pixels")
         self._lit = self._slm, self._spectrum, self._sum, self._output, self._optical
         self._images = *self._lit, self._digital, self._scene
         self._cut = models.ColumnDataSource({"x": [0], "optical": [0], "digital": [0]})
@@ -49,9 +49,11 @@ class Panels:
         self.draw_box = self._box_button(boxed)
         self._subject: object = None
         self._resets = 0
+        self._pointer: tuple[ImagePanel, float, float] | None = None
 
-    def _tell(self, text: str) -> None:
-        put(self.reading, [text])
+    def _point(self, panel: ImagePanel, x: float, y: float) -> None:
+        self._pointer = panel, x, y
+        put(self.reading, [panel.reading(x, y)])
 
     def _new_profile(self) -> Any:
         # A margin that does not follow the tick labels spares the whole page a new layout.
@@ -60,6 +62,7 @@ class Panels:
             profile.line(
                 "x", name, source=self._cut, color=colour, line_width=width, legend_label=name
             )
+        profile.legend[0].update(glyph_width=10, label_standoff=2, glyph_height=12, label_height=12)
         profile.legend[0].update(
             padding=2, spacing=0, margin=2, background_fill_alpha=0.6, border_line_color=None
         )
@@ -116,6 +119,8 @@ class Panels:
             )  # with no point at all, the plot asks for ever for its ranges
             self._profile.title.text = "No result"
         self._show_scene(now)
+        if self._pointer:
+            self._point(*self._pointer)
         if is_new:  # the browser zooms out once it has the new planes
             self._subject, self._resets = subject, self._resets + 1
             self._profile.tags = [self._resets]
@@ -139,7 +144,10 @@ class Panels:
         rows, cols = np.arange(digital.shape[0]) + top, np.arange(digital.shape[1]) + left
         planes = [(self._digital, "Digital", digital, digital, result.agreement.peak)]
         if light:
-            planes.append((self._optical, "Optical", light.scores, result.run.plane, result.peak))
+            # With no match at all, the colours would otherwise show the rounding error.
+            is_dark = result.is_exact and result.peak.value <= result.run.rounding
+            shown = light.scores * (not is_dark)
+            planes.append((self._optical, "Optical", shown, result.run.plane, result.peak))
         for panel, name, scores, final, peak in planes:
             limits = min(float(final.min()), 0), float(final.max())
             panel.show(f"{name}: peak {scores.max():.5g}", Plane(scores, rows, cols), limits)

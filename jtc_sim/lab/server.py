@@ -40,9 +40,7 @@ class _Uncached(OutputTransform):
 def serve(experiment: Experiment | None, port: int, *, open_browser: bool) -> None:
     lessons = {lesson.name: lesson for lesson in LESSONS}
     if experiment is not None:
-        experiment = experiment.first_pair()
-        experiment.setup()  # reads the config's files now, so that no page has to
-        own = Lesson.of_config(experiment.document.portable())
+        own = Lesson.of_config(experiment)
         lessons[own.name] = own
     uploads = cachetools.LRUCache[str, Upload](_UPLOADS_KEPT)
 

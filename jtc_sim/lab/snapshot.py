@@ -6,8 +6,8 @@ from jtc_sim.experiment import Result, Workspace
 from jtc_sim.experiment.causes import causes_of
 from jtc_sim.experiment.planes import View
 from jtc_sim.experiment.preparation import Setup
-from jtc_sim.experiment.summary import bench_lines, tiles_line
-from jtc_sim.lab.advice import exposure_rule
+from jtc_sim.experiment.summary import agreement, bench_lines, tiles_line
+from jtc_sim.lab.advice import exposure_rule, side_effects
 from jtc_sim.lab.state import State
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.exposure import Dose
@@ -45,6 +45,8 @@ class Snapshot:
     remarks: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     obstacle: InputError | None = None
+    effects: dict[str, list[str]] = field(default_factory=dict)
+    """The rules that each rule's fix would break."""
 
     @property
     def step(self) -> int:
@@ -58,7 +60,12 @@ class Snapshot:
     def run(cls, state: State, workspace: Workspace, progress: Progress) -> "Snapshot":
         result = state.experiment.run(workspace=workspace, progress=progress)
         if result.optical is None:
-            return cls(state, result.setup, result=result, remarks=result.warnings)
+            return cls(
+                state,
+                result.setup,
+                result=result,
+                remarks=[agreement(result) + ".", *result.warnings],
+            )
         run, view = result.run, View(result.setup, result.run)
         first, (label, spectrum) = view.first_pass(), view.first_spectrum()
         planes = view.input(), spectrum, view.spectrum(first), view.output(first)
@@ -80,6 +87,7 @@ class Snapshot:
             run.first_pass.dose,
             [*causes, *(warning for warning in result.warnings if warning not in as_rules)],
             facts,
+            effects=side_effects(state, run.rules, workspace),
         )
 
     @classmethod
@@ -90,4 +98,5 @@ class Snapshot:
             check = (setup := state.experiment.setup(workspace)).check()
         except InputError:
             return cls(state, setup, obstacle=obstacle)
-        return cls(state, setup, check.plan.assembly, check.rules, obstacle=obstacle)
+        assembly, effects = check.plan.assembly, side_effects(state, check.rules, workspace)
+        return cls(state, setup, assembly, check.rules, obstacle=obstacle, effects=effects)

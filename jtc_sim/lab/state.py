@@ -71,14 +71,15 @@ def title_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class State:
-    """`under` has each control's value if it were not set, and `asked` the last change.
+    """`values` has each control's value, and `under` what that would be if it were not set.
 
-    `aside` keeps what was set for other scenes, until they come back.
+    `asked` is the last change. `aside` keeps what was set for other scenes, until they come back.
     """
 
     lesson: Lesson
     experiment: Experiment
     settings: Settings = field(default_factory=dict)
+    values: Settings = field(default_factory=dict)
     under: Settings = field(default_factory=dict)
     asked: Settings = field(default_factory=dict)
     uploads: Mapping[str, Upload] = field(default_factory=dict)
@@ -88,24 +89,27 @@ class State:
     @classmethod
     def of(cls, lesson: Lesson, settings: Settings, uploads: Mapping[str, Upload]) -> "State":
         held = lesson.files | {name: upload.data for name, upload in uploads.items()}
-        experiment, under, kept = Experiment(Document(lesson.config, Files(None, held))), {}, {}
+        experiment = start = Experiment(Document(lesson.config, Files(None, held)))
+        kept, values, under = {}, {}, {}
         for name, control in CONTROLS.items():
-            under[name] = control.read(experiment)
+            values[name] = under[name] = control.read(experiment)
             if (value := settings.get(name, under[name])) != under[name]:
                 experiment = experiment.with_values(control.write(experiment, value))
+                values[name] = control.read(experiment)
+            if name in settings and not value == under[name] == control.read(start):
                 kept[name] = value
         for key in FURTHER_KEYS:
             if text := settings.get(key):
                 pair: Any = "," in text and numbers(text, 2)
                 experiment, kept[key] = experiment.with_values({key: pair or text}), text
-        return cls(lesson, experiment, kept, under, uploads=uploads)
+        return cls(lesson, experiment, kept, values, under, uploads=uploads)
 
     @property
     def address(self) -> str:
         return urlencode({"lesson": self.lesson.name, **self.settings}, safe=",")
 
     def value(self, name: str) -> str:
-        return CONTROLS[name].read(self.experiment)
+        return self.values[name]
 
     def noting(self, *notes: str) -> "State":
         return replace(self, notes=(*self.notes, *notes))
@@ -116,7 +120,6 @@ class State:
         stale = tuple(
             start for name in asked if name in CONTROLS for start in CONTROLS[name].clears
         )
-        stale += ("grey-range",) * (asked.get("grey-levels") == "default")
         kept = {name: value for name, value in self.settings.items() if not name.startswith(stale)}
         aside, old = dict(self.aside), self.value("scene")
         if (new := asked.get("scene", old)) != old:
@@ -149,5 +152,5 @@ def state_at(address: str, lessons: Mapping[str, Lesson], uploads: Mapping[str, 
         try:
             state = state.changed({key: asked[key]})
         except InputError as error:
-            state = state.noting(f"The address's '{key:.40}' was left out. {error.message}")
+            state = state.noting(f"The address's '{key:.40}' was left out: {error.message}")
     return replace(state, asked={})

@@ -85,6 +85,8 @@ def read_upload(name: str, encoded: str | None) -> Upload:
         raise InputError(
             f"{name}: at {size_text(picture.shape)} pixels it is too small or too narrow to search."
         )
+    if len(np.unique(values[np.isfinite(values)])) < 2:
+        raise InputError(f"{name}: is blank, so there is nothing to find. Choose another image.")
     stream, is_whole = io.BytesIO(), values.dtype in (np.uint8, np.uint16)
     if is_whole:
         Image.fromarray(values).save(stream, "PNG")

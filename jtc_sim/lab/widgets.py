@@ -1,5 +1,6 @@
 """The side bar's widgets, kept in step with the state."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +44,11 @@ _SCALES = {
     "defocus": _Scale(0, 50, 0.5, _in(" mm")),
     "exposure": _Scale(-7, 2, 0.1, _SECONDS, ("auto", "bracket")),
 }
+
+
+def slider_behind(asked: Settings) -> str:
+    """The name of the slider that gives such a change, if one does."""
+    return next((name for name in _SCALES if not asked.get(name, "none").isalpha()), "")
 
 
 def _separation(now: Snapshot) -> tuple[int, int]:
@@ -124,6 +130,7 @@ class Widgets:
             end=scale.end,
             step=scale.step,
             value=scale.start,
+            tooltips=False,
             sizing_mode="stretch_width",
             margin=(0, 8, 0, 4),
             format=models.CustomJSTickFormatter(code=scale.label),
@@ -169,9 +176,11 @@ class Widgets:
 
     def _follow_slider(self, name: str, now: Snapshot) -> None:
         scale, slider, (place, more) = _SCALES[name], self._sliders[name], _place(name, now)
-        slider.update(title=CONTROLS[name].title + more, show_value=place is not None)
+        is_idle = place is None and bool(scale.words)  # there is no value to start from
+        title = CONTROLS[name].title + more
+        slider.update(title=title, show_value=place is not None, disabled=is_idle)
         for word, box in self._boxes[name].items():
-            box.active = now.state.value(name) == word
+            box.update(active=now.state.value(name) == word, disabled=is_idle and word == "auto")
         if place is None:
             return
         start, end = scale.start, scale.end
@@ -179,6 +188,10 @@ class Widgets:
             placement = now.assembly.placement
             start = placement.scene[1] // 2 - placement.reference[1] // 2 + placement.reference[1]
             end = max(5 * placement.scene[1] // 2, 120)
-        slider.update(start=min(start, place), end=max(end, place))
+        reached = [start, end, place]
+        with contextlib.suppress(ValueError):  # the config's own number stays within reach
+            own = float(now.state.under[name])
+            reached.append(math.log10(own) if name == "exposure" else own)
+        slider.update(start=min(reached), end=max(reached))
         if abs(slider.value - place) > scale.step / 1000:
             slider.value = place

@@ -72,7 +72,7 @@ def test_a_rules_button_passes_it_and_no_remedy_names_a_key(bench):
     assert failed
     for rule in failed:
         assert not KEYS.search(advice.in_page_terms(rule.remedy))
-        assert not KEYS.search(re.sub("<[^>]*>", "", advice.rules_html([rule])))
+        assert not KEYS.search(re.sub("<[^>]*>", "", advice.rules_html([rule], {})))
         if rule.fix:
             mended = now.changed(settings_for(rule.fix)).experiment.check().rules
             assert all(each.passed for each in mended if each.name == rule.name)
@@ -88,6 +88,10 @@ def test_a_rules_button_passes_it_and_no_remedy_names_a_key(bench):
         (7, {"method": "morphological", "grey_levels": "direction"}, "Set Method to song, or"),
         (9, {}, "Set Grey range to each median."),
         (9, {"grey_levels": "exact", "method": "weighted"}, "Grey"),
+        (2, {"method": "weighted"}, "Choose a count of Grey levels."),
+        (2, {"separation": "0,5"}, "Set Separation to 178 px."),
+        (2, {"second_slm": "same"}, "the same peak in the light does not stand out"),
+        (6, {"exposure": 1}, "100% of the camera saturates. Shorten Exposure."),
         (4, {"defocus": 50}, "Defocus is 50 mm"),
         (3, {"slm": "dlp6500"}, "SLM: the slices are grey"),
         (8, {"scene": "letters", "exposure": "bracket", "spectrum_filter": "none"}, "Spectrum f"),
@@ -99,6 +103,13 @@ def test_causes_and_errors_name_the_controls(lesson, settings, words):
     said = " ".join(map(advice.in_page_terms, said))
     assert words in said
     assert not KEYS.search(said)
+
+
+def test_a_fix_that_would_fail_another_rule_says_so():
+    now = shown(state(6, exposure="bracket"))
+    assert "But then “Fringes are sampled”" in advice.rules_html(now.rules, now.effects)
+    now = shown(state(2, separation="0,100"))
+    assert "But then" not in advice.rules_html(now.rules, now.effects)
 
 
 def test_a_digital_baseline_has_a_result_and_no_light():

@@ -37,6 +37,15 @@ def test_a_link_reload_back_and_forward_all_show_the_same(driver, address):
 
 
 @slow
+def test_each_choice_from_a_menu_is_a_step_of_the_history(tab):
+    for method in ("linear", "weighted"):
+        tab.choose("Method", method)
+        tab.wait_for(1, method=method)
+    tab.driver.back()
+    tab.wait_for(1, method="linear")
+
+
+@slow
 def test_a_page_that_is_come_back_to_gets_a_new_token_and_works(tab, address):
     """A token lasts five minutes, so a page from any cache could not connect."""
     with urllib.request.urlopen(address) as response:

@@ -1,15 +1,15 @@
 """In a real browser: a control changes only itself, and the page shows the truth."""
 
 import json
+import re
 
 import numpy as np
 import pytest
+from labs import state
 from photographs import photograph
 from PIL import Image
 
 from jtc_sim.experiment.examples import example
-from jtc_sim.lab.lessons import LESSONS
-from jtc_sim.lab.state import State
 from jtc_sim.storage.yaml_text import dump_yaml
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -157,15 +157,31 @@ def test_zooming_sends_finer_samples_and_does_not_carry_over(tab, lesson, then):
     tab.wait(lambda: tab.span("sum") > 5 and tab.get("sum-image", "data.dw[0]") > 5)
 
 
-def test_hovering_gives_a_pixels_own_value(tab):
+def test_hovering_gives_a_pixels_own_value_in_the_present_picture(tab):
     tab.open(5)
+    tab.wait(lambda: tab.span("scene") > 250)
     tab.pointing_at("scene", 100, 60).move_by_offset(1, 1).perform()
-    place, value = tab.wait(lambda: tab.driver.find_element("id", "reading").text).split("\n")
-    row, col = (int(part.split()[-1]) for part in place.split(","))
-    assert (row, col) == pytest.approx((61, 101), abs=3)
-    assert (
-        value == f"value {State.of(LESSONS[4], {}, {}).experiment.setup().scene.values[row, col]}"
-    )
+
+    def is_true(**settings):
+        if not (text := tab.driver.find_element("id", "reading").text):
+            return False
+        row, col, value = map(int, re.findall(r"\d+", text))
+        is_there = (row, col) == pytest.approx((61, 101), abs=3)
+        return is_there and value == state(5, **settings).experiment.setup().scene.values[row, col]
+
+    tab.wait(is_true)
+    tab.set("Noise", 0)
+    tab.wait(lambda: is_true(noise=0))
+
+
+@slow
+def test_controls_with_no_value_are_idle_and_a_configs_own_stays_in_reach(own_tab):
+    tab = own_tab("method: normalised\nbench: {source: {wavelength: 1064 nm}}")
+    assert "no light was simulated" in tab.text("message")
+    assert all(tab.get(name, "disabled") for name in ("Separation auto", "Exposure", "play"))
+    tab.set("Wavelength", 500)
+    tab.wait_for("yours", wavelength=500)
+    assert tab.get("Wavelength", "end") == 1064
 
 
 @slow
@@ -190,7 +206,7 @@ def test_bad_and_oversized_uploads_keep_the_state(tab, tmp_path):
     (tmp_path / "huge.png").write_bytes(bytes(31_000_000))
     tab.upload(tmp_path / "huge.png")
     tab.wait(lambda: "larger than 30 MB" in tab.text("message"))
-    assert tab.get("Scene", "value") == "two-dots"
+    assert (tab.get("Scene", "value"), tab.get("box", "active")) == ("two-dots", False)
 
 
 def test_an_upload_outlives_a_sample_and_downloads_as_what_run_reproduces(

@@ -68,6 +68,16 @@ def test_what_belongs_to_no_device_or_count_stays():
     assert state(9, grey_range="each median", grey_levels="exact").value("grey-range") == NO_RANGE
 
 
+def test_a_range_and_a_mended_beam_block_outlive_other_controls():
+    ranged = state(9, grey_range="each median")
+    default = ranged.changed({"grey-levels": "default"})
+    assert (default.value("grey-levels"), default.value("grey-range")) == ("default", "each median")
+    assert default.changed({"grey-levels": "8"}).address == ranged.address
+    assert state(RICH, scene="photograph").value("grey-range") == "each median"
+    blocked = state(RICH).changed({"bench.camera.beam_block": "0.1 mm"})
+    assert blocked.changed({"camera": "imx250"}).experiment.config.bench.camera.beam_block == 1e-4
+
+
 def test_a_scene_gets_its_box_and_separation_back():
     boxed = state(3, reference="3,4,20,22", separation="0,400")
     other = boxed.changed({"scene": "letters"})
@@ -126,6 +136,7 @@ def test_a_large_upload_is_scaled_down_at_its_own_depth(rng):
         ("aGVsbG8=", "damaged"),
         ("", "damaged"),
         ("a", "whole"),
+        (encoded(np.full((20, 20), 75, np.uint8)), "x.png: is blank"),
         (None, "larger than 30 MB"),
         (encoded(np.eye(3, dtype=np.uint8)), "too small"),
     ],
