@@ -88,10 +88,10 @@ class PowerGrid:
     def _add_rows(self, sums: Sums, group: list[_Halfway], is_new: bool, rows: slice) -> None:
         """The second half, squared and added while it is still in cache."""
         backend, length, dark = self._backend, self.shape[1], self._dark
-        block = backend.empty((rows.stop - rows.start, length), is_complex=True)
         squares = backend.empty((rows.stop - rows.start, 2 * length))
         for number, halfway in enumerate(group):
-            block[:, 0 if dark is None else dark.shape[1] :] = 0
+            # New zeros come three times as fast as complex ones are written.
+            block = backend.zeros((rows.stop - rows.start, length), is_complex=True)
             if dark is not None:
                 block[:, : dark.shape[1]] = dark[rows, :]
             for columns, part in halfway.runs:
