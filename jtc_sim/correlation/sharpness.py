@@ -1,10 +1,12 @@
 """How many standard deviations a peak stands above its surroundings, judged from its own plane."""
 
+from math import prod
+
 import numpy as np
 
 from jtc_sim.correlation.neighbours import DIRECTIONS, STEP
 from jtc_sim.correlation.scoring import Scale
-from jtc_sim.schema.arrays import Array
+from jtc_sim.schema.arrays import Array, Shape, shape_of
 
 _PEAK = 5  # placements to each side that a peak itself makes rough
 _NEIGHBOURHOOD = 16  # placements to each side in which roughness is measured
@@ -20,31 +22,35 @@ _LARGE_PLANE = 20_000  # placements, past which every fourth shows the roughness
 _PRIOR_PLACEMENTS = 40  # the weight of what is assumed, against the placements that are seen
 
 
-def _box_sums(image: Array, rows: Array, cols: Array, *reaches: int) -> list[tuple[Array, Array]]:
-    """For each reach, the sum and the number of the values that near to each place."""
-    table = np.zeros(np.add(image.shape, 1))
-    np.cumsum(image, axis=1, out=table[1:, 1:])
-    np.cumsum(table, axis=0, out=table)
-    boxes = []
-    for reach in reaches:
-        top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, image.shape[0])
-        left, right = np.maximum(cols - reach, 0), np.minimum(cols + reach + 1, image.shape[1])
-        total = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
-        boxes.append((total, (bottom - top) * (right - left)))
-    return boxes
+def _boxes(shape: Shape, rows: Array, cols: Array, reach: int) -> tuple[Array, Array]:
+    """Round each place: the flat indices of its box's corners in a table of sums, and its area."""
+    top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, shape[0])
+    left, right = np.maximum(cols - reach, 0), np.minimum(cols + reach + 1, shape[1])
+    corners = [row * (shape[1] + 1) + col for col in (right, left) for row in (bottom, top)]
+    return np.array(corners), (bottom - top) * (right - left)
 
 
-def _roughness(prominence: Array, rows: Array, cols: Array, stride: int) -> tuple[Array, Array]:
+class _Roughness:
     """The mean |prominence| near each place or over the plane, whichever is more.
 
-    The place's own peak is left out. The number of samples that remain comes second.
+    The place's own peak is left out, and `seen` samples remain.
     """
-    reaches = -(-_PEAK // stride), _NEIGHBOURHOOD // stride, max(prominence.shape)
-    (own, own_count), *wider = _box_sums(
-        np.abs(prominence), rows // stride, cols // stride, *reaches
-    )
-    means = [(total - own) / np.maximum(count - own_count, 1) for total, count in wider]
-    return np.maximum(*means), prominence.size - own_count
+
+    def __init__(self, shape: Shape, rows: Array, cols: Array, stride: int) -> None:
+        (self._own, own_count), (self._near, count) = (
+            _boxes(shape, rows // stride, cols // stride, reach)
+            for reach in (-(-_PEAK // stride), _NEIGHBOURHOOD // stride)
+        )
+        self._table = np.zeros(np.add(shape, 1))
+        self._near_count, self.seen = np.maximum(count - own_count, 1), prod(shape) - own_count
+
+    def of(self, prominence: Array) -> Array:
+        table = self._table
+        np.cumsum(np.abs(prominence), axis=1, out=table[1:, 1:])
+        np.cumsum(table, axis=0, out=table)
+        own, near = (a - b - c + d for a, b, c, d in map(table.take, (self._own, self._near)))
+        everywhere = (table[-1, -1] - own) / np.maximum(self.seen, 1)
+        return np.asarray(np.maximum((near - own) / self._near_count, everywhere))
 
 
 def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
@@ -59,20 +65,22 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
 
     stride = 2 if plane.size > _LARGE_PLANE else 1
 
-    def prominence(down: int, across: int, at: tuple[Array | slice, Array | slice]) -> Array:
-        here, ahead, behind = (
-            padded[STEP + by * down :, STEP + by * across :][: len(plane), : plane.shape[1]][at]
-            for by in (0, STEP, -STEP)
-        )
+    def shifted(down: int, across: int) -> Array:
+        return padded[STEP + down :, STEP + across :][: len(plane), : plane.shape[1]]
+
+    def prominence(here: Array, ahead: Array, behind: Array) -> Array:
         return np.asarray(here - (ahead + behind) / np.float32(2))
 
+    places = (rows + STEP) * padded.shape[1] + cols + STEP
+    rough = _Roughness(shape_of(plane[::stride, ::stride]), rows, cols, stride)
+    doubt = 1 / (1 + (rough.seen / _PRIOR_PLACEMENTS) ** 2)
     scores, least = plane[rows, cols], np.full(len(rows), np.inf)
     rounding = 1e-5 * top + 1e-30
     steps = [step for step in DIRECTIONS if np.less(np.abs(step), plane.shape).all()]
     for down, across in steps:
-        height = prominence(down, across, (rows, cols))
-        everywhere = prominence(down, across, np.s_[::stride, ::stride])
-        roughness, seen = _roughness(everywhere, rows, cols, stride)
+        moves = [(by * down, by * across) for by in (0, STEP, -STEP)]
+        height = prominence(*(padded.take(places + y * padded.shape[1] + x) for y, x in moves))
+        roughness = rough.of(prominence(*(shifted(*move)[::stride, ::stride] for move in moves)))
         if scale.unit is None:
             measured = ((_BINARY_DEVIATION if scale.pixel else _OTHER_DEVIATION) * roughness) ** 2
             floor = max(_LEAST_PIXELS * scale.pixel, rounding) ** 2
@@ -81,7 +89,6 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
             measured = (_COUNT_DEVIATION * roughness) ** 2
             floor = max(_LEAST_COUNTS * scale.unit, _LEAST_SHARE * (scale.perfect or 0)) ** 2
             assumed = scale.unit * np.abs(scores)
-        doubt = 1 / (1 + (seen / _PRIOR_PLACEMENTS) ** 2)
         sigma = np.sqrt((1 - doubt) * measured + doubt * assumed + floor)
         np.minimum(least, height / sigma, out=least)
     return least if steps else np.zeros(len(rows))
