@@ -75,7 +75,14 @@ def _few_values(count: int, *pictures: Picture) -> bool:
     def distinct(stride: int) -> int:
         return len(np.unique(np.concatenate([np.unique(p.samples()[::stride]) for p in pictures])))
 
-    return distinct(97) <= count and distinct(1) <= count
+    def span() -> float:
+        """Of whole numbers. It bounds their count, and is much quicker to find."""
+        if any(picture.values.dtype.kind == "f" for picture in pictures):
+            return np.inf
+        ends = [int(end(picture.values)) for picture in pictures for end in (np.min, np.max)]
+        return max(ends) - min(ends) + 1
+
+    return distinct(97) <= count and (span() <= count or distinct(1) <= count)
 
 
 class Levels(Model):

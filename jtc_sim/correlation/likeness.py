@@ -64,7 +64,7 @@ def _grey_at(images: LevelImages, row: int, col: int) -> tuple[Picture, Picture]
 
 def _span(pixels: Array) -> float:
     """Of the grey values, without glare or a few hot pixels."""
-    ordered = np.sort(pixels[pixels < glare_value(pixels)]).astype(float)
+    ordered = np.sort(pixels[pixels < glare_value(pixels)].astype(float))  # bytes sort slowly
     spared = len(ordered) // 200
     return float(ordered[-1 - spared] - ordered[spared] or ordered[-1] - ordered[0])
 

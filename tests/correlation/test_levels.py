@@ -6,9 +6,10 @@ from photographs import crop, photograph
 from skimage import data
 
 from jtc_sim import InputError, correlate
-from jtc_sim.correlation.levels import quantise
+from jtc_sim.correlation.levels import Levels, quantise
 from jtc_sim.images.textures import smooth_noise
 from jtc_sim.images.thermal import thermal_scene
+from jtc_sim.schema.arrays import Picture
 
 
 def cut(clean, scene, rng, size=32):
@@ -173,3 +174,13 @@ def test_per_frame_levels_survive_gain_and_glare_where_a_shared_range_does_not()
 @pytest.mark.slow
 def test_song_finds_the_vessel_in_95_of_100_trials():
     assert vessel_hits(100, {"range": "per-frame"}, (512, 640)) >= 95
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "stray", "count"),
+    [("u1", 0, 7, None), ("u1", 0, 8, 8), ("i1", -128, 127, 8), ("f4", 0, 0.5, 8)],
+)
+def test_one_pixel_can_make_the_values_too_many(kind, low, stray, count):
+    scene = (low + np.arange(900).reshape(30, 30) % 8).astype(kind)
+    scene[0, 1] = stray
+    assert Levels().apply(Picture(scene), Picture(scene[5:15, 5:15])).count == count
