@@ -7,6 +7,7 @@ import sys
 import typer
 
 from jtc_sim.cli import bench, frames, running, studies, table
+from jtc_sim.schema.collector import spare_old_objects
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.version import VERSION
 
@@ -56,6 +57,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # then the process is the command's own
+        spare_old_objects()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot otherwise take µ or σ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

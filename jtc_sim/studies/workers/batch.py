@@ -1,7 +1,5 @@
 """What a worker does with a batch. It needs no file system, and starts without pandas."""
 
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -101,16 +99,3 @@ def attempt(work: Callable[[], Outcome]) -> Attempt[Outcome]:
 
 def forget() -> None:
     _worker.__dict__.clear()
-
-
-def follow_parent(parent: int) -> None:
-    """Start a local worker: it leaves Ctrl-C to its parent, and exits if the parent is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
-        threading.Thread(target=watch, daemon=True).start()

@@ -8,14 +8,8 @@ from concurrent.futures.process import BrokenProcessPool
 import joblib
 
 from jtc_sim.schema.errors import MachineError
-from jtc_sim.studies.workers.batch import (
-    Batches,
-    Finished,
-    follow_parent,
-    forget,
-    packed,
-    run_batch,
-)
+from jtc_sim.studies.workers.batch import Batches, Finished, forget, packed, run_batch
+from jtc_sim.studies.workers.start import start_worker
 
 
 def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, None, None]:
@@ -25,7 +19,7 @@ def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, No
     try:
         with (
             joblib.parallel_config(
-                "loky", inner_max_num_threads=1, initializer=follow_parent, initargs=(os.getpid(),)
+                "loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
             ),
             warnings.catch_warnings(),
         ):
