@@ -8,8 +8,10 @@ import pydantic
 
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Element, Imperfection, Tolerance
 from jtc_sim.optics.elements.zernike import wavefront
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend
 from jtc_sim.optics.propagation.field import Field
 from jtc_sim.optics.propagation.focal import FocalField
+from jtc_sim.optics.propagation.fourier import turns
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
@@ -62,15 +64,17 @@ class FourierLens(Element):
     def is_separable(self) -> bool:
         return self.aperture is None and not any(waves for _, waves in self.aberrations)
 
-    def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
+    def screen(
+        self, y: Array, x: Array, panel: Grid, wavelength: float, backend: Backend = DOUBLE
+    ) -> Array | float:
         """The pupil P."""
         pupil: Array | float = 1.0
         radius = (self.aperture or float(np.hypot(*np.multiply(panel.shape, panel.pitch)))) / 2
         if self.defocus and self.defocus != "auto":
-            curvature = -1j * np.pi * self.defocus / (wavelength * self.focal_length**2)
-            pupil = np.exp(curvature * y**2) * np.exp(curvature * x**2)
+            curvature = self.defocus / (2 * wavelength * self.focal_length**2)
+            pupil = turns(curvature * y**2, backend) * turns(curvature * x**2, backend)
         if any(waves for _, waves in self.aberrations):
-            pupil = pupil * np.exp(2j * np.pi * wavefront(self.aberrations, y / radius, x / radius))
+            pupil = pupil * turns(-wavefront(self.aberrations, y / radius, x / radius), backend)
         return pupil if self.aperture is None else pupil * (y**2 + x**2 <= radius**2)
 
     def transform(self, field: Field, onto: Grid | None = None) -> FocalField:

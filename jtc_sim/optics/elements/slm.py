@@ -17,6 +17,7 @@ from jtc_sim.optics.elements.source import Source
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.beam import Beam
 from jtc_sim.optics.propagation.field import PanelField
+from jtc_sim.optics.propagation.fourier import turns
 from jtc_sim.optics.propagation.grid import Grid, centred, middle
 from jtc_sim.schema.arrays import Array, Shape, shape_of, size_text
 from jtc_sim.schema.cache import prepared
@@ -86,10 +87,12 @@ class SpatialLightModulator(Modulator):
     def is_separable(self) -> bool:
         return not self.flatness
 
-    def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
+    def screen(
+        self, y: Array, x: Array, panel: Grid, wavelength: float, backend: Backend = DOUBLE
+    ) -> Array | float:
         if not self.flatness:
             return 1.0
-        return np.asarray(np.exp(2j * np.pi * self.wavefront_error(y, x, panel, wavelength)))
+        return turns(-self.wavefront_error(y, x, panel, wavelength), backend)
 
     @prepared
     def beam(self, pattern: Shape, source: Source, backend: Backend = DOUBLE) -> Beam:

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Element, Imperfection, Tolerance
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.model import or_word
@@ -97,7 +98,9 @@ class Source(Element):
     def is_separable(self) -> bool:
         return self.iris is None
 
-    def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float:
+    def screen(
+        self, y: Array, x: Array, panel: Grid, wavelength: float, backend: Backend = DOUBLE
+    ) -> Array | float:
         """The amplitude, relative to that at the beam's centre."""
         profile: Array | float = 1.0
         if self.waist is not None:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from jtc_sim.optics.propagation.backend import Backend, Tensor
+from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.grid import IDENTITY, Grid, Matrix, Pair, as_pair, mapped, middle
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.cache import prepared
@@ -19,7 +19,10 @@ class Screen(Protocol):
     def is_separable(self) -> bool:
         """Whether it is a function of y times one of x."""
 
-    def screen(self, y: Array, x: Array, panel: Grid, wavelength: float) -> Array | float: ...
+    def screen(
+        self, y: Array, x: Array, panel: Grid, wavelength: float, backend: Backend
+    ) -> Array | float:
+        """On the host. It need be no more precise than the back end."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,9 @@ class Beam:
         cycles = self.dispersion[0] * down + self.dispersion[1] * across
         return np.asarray(np.exp(-2 * (np.pi * cycles) ** 2))
 
-    def _screens_at(self, y: Array, x: Array) -> Any:
-        return prod(each.screen(y, x, self.panel, self.wavelength) for each in self.screens)
+    def _screens_at(self, y: Array, x: Array, backend: Backend = DOUBLE) -> Any:
+        screens = (each.screen(y, x, self.panel, self.wavelength, backend) for each in self.screens)
+        return prod(screens, start=next(screens, 1.0))  # 1 × the first would copy it
 
     @prepared
     def is_real(self) -> bool:
@@ -88,7 +92,7 @@ class Beam:
     @prepared
     def screened(self) -> Tensor | None:
         """The screens' product on `lit`, if it is not 1."""
-        total = self._screens_at(*self.lit.positions())
+        total = self._screens_at(*self.lit.positions(), self.backend)
         return None if np.isscalar(total) else self.backend.array(total)
 
     def profiles(self) -> tuple[Array, Array] | None:

@@ -68,3 +68,13 @@ def test_a_large_wavefront_is_the_same_polynomial():
     terms = [(4, 0.3), (7, -1), (37, 0.2), (120, 0.1)]
     whole = zernike.wavefront(terms, *np.broadcast_arrays(y, x))
     assert zernike.wavefront(terms, y, x) == pytest.approx(whole, abs=1e-9)
+
+
+def test_a_screen_of_many_waves_loses_nothing_in_single_precision():
+    slm, lens = SpatialLightModulator(flatness=5), FourierLens(defocus=0.09, aberrations={7: 80})
+    single, double = (
+        lens.transform(slm.display(np.ones((60, 2000)), backend=Backend(double))).pupil.relative()
+        for double in (False, True)
+    )
+    assert single.dtype == np.complex64
+    assert np.abs(single - double).max() < 5e-7
