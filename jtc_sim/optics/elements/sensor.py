@@ -239,7 +239,7 @@ class Sensor(Device):
             if self.has_shot_noise:
                 signal = with_shot_noise(signal, rng, backend)
             if self.full_well is not None:
-                signal = xp.clip(signal, None, self.full_well)
+                signal = xp.clip(signal, -inf, self.full_well)  # None is slower
             if top:
                 signal += _bend(self.nonlinearity) * signal * xp.clip(1 - signal / top, 0.0, None)
             if own_noise:

@@ -19,10 +19,10 @@ def with_shot_noise(mean: Tensor, rng: np.random.Generator, backend: Backend) ->
     counts *= draw
     counts += mean
     counts -= 1 / 6
-    counts = xp.round(counts)
-    faint = mean < _NORMAL_ABOVE
-    counts[faint] = backend.poisson(mean[faint], rng)
-    return counts
+    counts, means = (xp.reshape(each, (-1,)) for each in (xp.round(counts), mean))
+    faint = backend.indices(means < _NORMAL_ABOVE)  # a scattered mask is slow to index by
+    counts[faint] = backend.poisson(means[faint], rng)
+    return xp.reshape(counts, mean.shape)
 
 
 def with_both_noises(
