@@ -12,7 +12,7 @@ from jtc_sim.optics.propagation.fourier import spectrum_rows
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
 
-_CACHED = 1 << 16  # samples
+_CACHED = 1 << 17  # samples
 _LARGE = 1 << 22  # samples
 
 Light = tuple[PanelField, float]
