@@ -171,7 +171,15 @@ class _ThroughLags:
         halfway = xp.conj(backend.fft("rfft", sums.power, work[1], 1)[:, :cols])
         kind = "irfft" if self.power.is_real else "ifft"
         lagged = backend.fft(kind, halfway, work[0], 0, overwrite=True)
-        autocorrelation = xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]])
+        return self._summed(xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]]))
+
+    def of_product(self, column: Array, row: Array) -> Blocks:
+        """For a field that is a column times a row. Its R is one too, and needs no transform."""
+        down, across = (np.correlate(line, line, "full") for line in (column, row))
+        across = across[len(row) - 1 :] * self.power.shape[1]
+        return self._summed(self._backend.array(down[:, None]) * self._backend.array(across))
+
+    def _summed(self, autocorrelation: Tensor) -> Blocks:
         for blocks in zip(*(self._sum(autocorrelation * w) for w in self._weights), strict=True):
             yield blocks[0][0], [term for _, term in blocks]
 
@@ -184,7 +192,11 @@ class _BesideAnyLeak:
         beam, lit = task.focus.beam, np.array(task.focus.beam.lit_shape)
         dark = PanelField(beam, np.full(beam.box, beam.dark))
         whole = route(task, beam.lit_shape)
-        self._leak = [terms for _, terms in whole.terms(whole.total([(dark, 1.0)]))]
+        if isinstance(whole, _ThroughLags) and (profiles := beam.profiles()):
+            blocks = whole.of_product(profiles[0] * beam.dark, profiles[1])
+        else:
+            blocks = whole.terms(whole.total([(dark, 1.0)]))
+        self._leak = [terms for _, terms in blocks]
         down, across = np.minimum((lit + beam.box) // 2 + 1, lit).tolist()
         self._route = route(task, (down, across), dark)
         self._aliased = self._route.total([(dark, 1.0)]).power

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jtc_sim import FourierLens, Source, SpatialLightModulator, SquareLawDetector
@@ -48,6 +48,16 @@ def summed_directly(field, grid, aperture):
             {"foreshortening": [0.7, 0.6]},
         ]
     ),
+)
+@example(  # a leak that is a column times a row, complex and off centre, on a turned camera
+    panel=(20, 23),
+    box=(4, 7),
+    pixels=(9, 30),
+    period=23.3,
+    slm={"contrast": 20},
+    source={"waist": [6e-5, 9e-5], "centre": [2e-5, 0]},
+    lens={"defocus": 0.09, "focal_length": FOCAL_LENGTH},
+    camera={"rotation": -0.45, "shift": [1e-3, 0]},
 )
 def test_every_route_gives_the_direct_sum(
     double, panel, box, pixels, period, slm, source, lens, camera
