@@ -7,8 +7,8 @@ import sys
 import typer
 
 from jtc_sim.cli import bench, frames, running, studies, table
+from jtc_sim.schema.collector import spare_old_objects
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.process import share_one_heap, spare_old_objects
 from jtc_sim.schema.version import VERSION
 
 app = typer.Typer(
@@ -59,7 +59,6 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # then the process is the command's own
         spare_old_objects()
-        share_one_heap()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot otherwise take µ or σ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 
-from jtc_sim.schema.process import spare_old_objects
+from jtc_sim.schema.collector import spare_old_objects
 
 
 def start_worker(parent: int) -> None:
