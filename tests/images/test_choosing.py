@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from labs import state
 from PIL import Image
 
 from jtc_sim import Experiment, InputError, Result, Workspace, correlate, read_image, robust, sweep
 from jtc_sim.images.reading import Stack
-from jtc_sim.lab.uploads import with_upload
+from jtc_sim.lab.uploads import read_upload
 
 FILM = np.random.default_rng(0).integers(256, size=(6, 32, 32)).astype(np.uint8)
 SCENE, CHIP, MASK = FILM[0], FILM[0, 5:15, 9:21], np.arange(120).reshape(10, 12) < 50
@@ -145,6 +146,7 @@ def test_the_lab_takes_the_likeliest_reading_and_says_so():
     stream = io.BytesIO()
     np.savez(stream, chip=CHIP, film=FILM.T)
     encoded = base64.b64encode(stream.getvalue()).decode()
-    experiment, note = with_upload(Experiment(), "shot.npz", encoded)
+    upload = read_upload("shot.npz", encoded)
+    experiment, note = state(1).with_upload(upload).experiment, upload.note
     assert "first of its 6 pages" in note and "name: film, axes: pages-last" in note
     np.testing.assert_array_equal(experiment.setup().scene.values, SCENE.T)

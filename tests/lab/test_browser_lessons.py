@@ -116,10 +116,8 @@ _TITLE_HEIGHT = "return parseFloat(getComputedStyle(arguments[0], '::before').he
 _ROOM_ABOVE = "return parseFloat(getComputedStyle(arguments[0]).marginTop)"
 
 
-@pytest.mark.parametrize(
-    "size",
-    [pytest.param((1366, 768), marks=slow), (768, 1024), pytest.param((1024, 768), marks=slow)],
-)
+@slow
+@pytest.mark.parametrize("size", [(1366, 768), (768, 1024), (1024, 768)])
 def test_every_lesson_is_reachable_and_its_plots_fit(driver, address, size):
     tab = Tab(driver, address, size)
 
