@@ -96,6 +96,7 @@ class ImagePanel:
             name,
             *(("x (mm)", "y (mm)") if unit == "mm" else ("column", "row")),
             match_aspect=True,
+            min_border_left=46,  # a margin that follows the tick labels lags, and cuts off a sign
             background_fill_color="#e2e8f0",
             x_range=models.DataRange1d(range_padding=0),
             y_range=models.DataRange1d(range_padding=0, flipped=True),
