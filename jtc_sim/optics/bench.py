@@ -6,7 +6,7 @@ from functools import cached_property
 from jtc_sim.optics import resources
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.correlator import JointTransformCorrelator
-from jtc_sim.optics.elements.sensor import Image
+from jtc_sim.optics.elements.read_out import Image
 from jtc_sim.optics.first_pass import FirstPass, first_pass
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.propagation.backend import Compute

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import cachetools
 import numpy as np
 
-from jtc_sim.optics.elements.sensor import Image
+from jtc_sim.optics.elements.read_out import Image
 from jtc_sim.optics.first_pass import FirstPass
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.rigs.simulated import HELD_BYTES, SimulatedRig

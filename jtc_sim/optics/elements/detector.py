@@ -8,7 +8,8 @@ import numpy as np
 import pydantic
 
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection, Tolerance
-from jtc_sim.optics.elements.sensor import Image, Sensor
+from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.sensor import Sensor
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.field import Field
 from jtc_sim.optics.propagation.focal import FocalField

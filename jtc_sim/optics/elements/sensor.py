@@ -1,9 +1,7 @@
 """What a camera's pixels do: the EMVA 1288 chain from photons to digital numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from math import floor, hypot, inf, prod
+from math import floor, hypot, inf
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -14,12 +12,7 @@ from jtc_sim.optics.elements.catalogue import Device
 from jtc_sim.optics.elements.efficiency import EfficiencyCurve
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection
 from jtc_sim.optics.elements.fixed_patterns import Specimen
-from jtc_sim.optics.elements.shot_noise import (
-    LOUD,
-    doubtful_means,
-    with_both_noises,
-    with_shot_noise,
-)
+from jtc_sim.optics.elements.read_out import Charging, Image, Recall
 from jtc_sim.optics.elements.source import photon_energy
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
@@ -40,23 +33,6 @@ _BRACKET_SATURATED = 3e-4  # longer exposures take more time, and gain nothing
 _Electrons = Annotated[Number, pydantic.Field(ge=0, le=1e12)]
 _Spread = Annotated[Fraction, pydantic.Field(le=0.5)]
 _NOISE = Imperfection()
-_FEW = 0.04  # of the pixels, which are quicker to draw again than to tell apart
-_CACHED = 1 << 16  # pixels
-
-
-@dataclass(frozen=True)
-class Image:
-    """Σ dwell·irradiance on each of a camera's pixels, in W/m², and Σ dwell."""
-
-    values: Tensor
-    dwell: float
-    grid: Grid
-    wavelength: float
-    backend: Backend
-
-    @cached_property
-    def brightest(self) -> float:
-        return float(self.values.max())
 
 
 class Sensor(Device):
@@ -200,9 +176,13 @@ class Sensor(Device):
             return UNLIMITED_EXPOSURE
         return self.capacity / (rate + image.dwell * self.dark_current)
 
+    @property
+    def _specimen(self) -> Specimen:
+        return Specimen(*(getattr(self, key) for key in Specimen._fields))
+
     def fixed_patterns(self, shape: Shape, backend: Backend) -> list[Tensor | None]:
         """Each pixel's relative sensitivity, and its offset in electrons."""
-        return Specimen(*(getattr(self, key) for key in Specimen._fields)).patterns(shape, backend)
+        return self._specimen.patterns(shape, backend)
 
     def row_shape(self, shape: Shape) -> Shape:
         """Of an upright frame's worth of values that each of the sensor's rows shares."""
@@ -215,86 +195,41 @@ class Sensor(Device):
         rng: np.random.Generator,
         where: Tensor | None = None,
         attenuation: float = 1.0,
+        recall: Recall | None = None,
     ) -> Tensor:
         """The digital numbers of all pixels, or of those at the flat indices `where`."""
-        backend, xp, shape = image.backend, image.backend.xp, image.grid.shape
-        electrons = self.electron_rate(image.grid, image.wavelength) * seconds / attenuation
-        top = self.nonlinearity and (self.capacity or image.brightest * electrons)
-
-        dark = self.dark_current * seconds * image.dwell
-        own_noise = (self.read_noise**2 - self.row_noise**2) ** 0.5
-
-        def mean(light: Tensor, sensitivity: Tensor | None) -> Tensor:
-            signal = light * electrons
-            if sensitivity is not None:
-                signal *= sensitivity
-            if dark:
-                signal += dark
-            return signal
-
-        def step_by_step(
-            light: Tensor, sensitivity: Tensor | None, offset: Tensor | None
-        ) -> Tensor:
-            signal = mean(light, sensitivity)
-            if self.has_shot_noise:
-                signal = with_shot_noise(signal, rng, backend)
-            if self.full_well is not None:
-                signal = xp.clip(signal, -inf, self.full_well)  # None is slower
-            if top:
-                signal += _bend(self.nonlinearity) * signal * xp.clip(1 - signal / top, 0.0, None)
-            if own_noise:
-                signal += own_noise * backend.normal(signal, rng)
-            return self._converted(signal, offset, backend)
-
-        def at(indices: Tensor) -> Tensor:
-            pixels = indices // shape[1], indices % shape[1]
-            return step_by_step(*(None if plane is None else plane[pixels] for plane in planes))
-
-        sensitivity, offset = self.fixed_patterns(shape, backend)
-        if self.row_noise:
-            stripes = backend.array(rng.normal(0, self.row_noise, self.row_shape(shape)))
-            offset = xp.broadcast_to(stripes, shape) if offset is None else offset + stripes
-        planes = image.values, sensitivity, offset
-        if where is not None:
-            return at(where)
-        frame, is_one_draw = (
-            backend.empty(shape),
-            self.has_shot_noise and own_noise >= LOUD and not top,
+        backend, shape = image.backend, image.grid.shape
+        rate = self.electron_rate(image.grid, image.wavelength) * seconds / attenuation
+        charging = Charging(
+            rate=rate,
+            dark=self.dark_current * seconds * image.dwell,
+            has_shot_noise=self.has_shot_noise,
+            well=self.full_well,
+            bend=self.nonlinearity and _bend(self.nonlinearity),
+            bend_top=self.nonlinearity and (self.capacity or image.brightest * rate),
+            own_noise=(self.read_noise**2 - self.row_noise**2) ** 0.5,
+            row_noise=self.row_noise,
+            row_shape=self.row_shape(shape),
+            most_spread=7 * (self.prnu + self.row_prnu + self.column_prnu),
+            specimen=self._specimen,
+            patterns=self.fixed_patterns(shape, backend),
         )
-        # A full well clips between the two noises. Only where that is in doubt are both drawn.
-        well, doubtful, is_bright = self.full_well, None, False
-        if is_one_draw and well and electrons:
-            spread = 7 * (self.prnu + self.row_prnu + self.column_prnu)
-            low, high = ((count - dark) / electrons for count in doubtful_means(well))
-            is_near = image.values > min(low / (1 + spread), 2 * image.brightest)
-            if is_bright := spread < 0.5 and xp.count_nonzero(is_near) > _FEW * prod(shape):
-                is_near &= image.values < high / (1 - spread)
-            doubtful = backend.indices(is_near)
-        for rows in backend.blocks(*shape, _CACHED):
-            light, gains, offsets = (None if plane is None else plane[rows, :] for plane in planes)
-            if is_one_draw:
-                signal = with_both_noises(
-                    mean(light, gains), own_noise, rng, backend, well if is_bright else None
-                )
-                frame[rows, :] = self._converted(signal, offsets, backend)
-            else:
-                frame[rows, :] = step_by_step(light, gains, offsets)
-        if doubtful is not None:
-            xp.reshape(frame, (-1,))[doubtful] = at(doubtful)
+        if where is not None:
+            return self._converted(charging.some(image, where, rng), backend)
+        electrons = charging.whole(image, rng, recall)
+        if recall is None and not (self.bits or self.gain or self.black_level):
+            return electrons
+        frame = electrons if recall is None else backend.empty(shape)
+        for rows in image.blocks:
+            frame[rows, :] = self._converted(electrons[rows, :], backend)
         return frame
 
-    def _converted(self, signal: Tensor, offset: Tensor | None, backend: Backend) -> Tensor:
-        """From electrons to digital numbers."""
-        if offset is not None:
-            signal += offset
-        if self.electrons_per_dn != 1 or self.black_level:
-            signal *= 1 / self.electrons_per_dn
+    def _converted(self, electrons: Tensor, backend: Backend) -> Tensor:
+        """Into digital numbers."""
+        xp, signal = backend.xp, electrons * (1 / self.electrons_per_dn)
+        if self.black_level:
             signal += self.black_level
-        return (
-            signal
-            if self.bits is None
-            else backend.xp.clip(backend.xp.round(signal), 0.0, 2.0**self.bits - 1)
-        )
+        return signal if self.bits is None else xp.clip(xp.round(signal), 0.0, 2.0**self.bits - 1)
 
     def scaling_fault(self, frame: Array) -> str | None:
         """What is wrong with a frame that a driver has scaled to 0 … 1."""

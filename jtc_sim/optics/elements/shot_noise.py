@@ -11,10 +11,11 @@ LOUD = 3.0  # electrons of read noise, which hide the steps between counts
 _NORMAL_ABOVE = 30.0  # electrons
 
 
-def with_shot_noise(mean: Tensor, rng: np.random.Generator, backend: Backend) -> Tensor:
-    """Whole counts: mean + z·√mean + (z² − 1)/6, and Poisson's own for small ones."""
-    xp, draw = backend.xp, backend.normal(mean, rng)
-    counts = draw / 6
+def with_shot_noise(
+    mean: Tensor, draw: Tensor, rng: np.random.Generator, backend: Backend
+) -> Tensor:
+    """Whole counts: mean + z·√mean + (z² − 1)/6, and Poisson's own for small ones. z is `draw`."""
+    xp, counts = backend.xp, draw / 6
     counts += xp.sqrt(mean)
     counts *= draw
     counts += mean
@@ -26,17 +27,17 @@ def with_shot_noise(mean: Tensor, rng: np.random.Generator, backend: Backend) ->
 
 
 def with_both_noises(
-    mean: Tensor, read_noise: float, rng: np.random.Generator, backend: Backend, well: float | None
+    mean: Tensor, read_noise: float, draw: Tensor, backend: Backend, well: float | None
 ) -> Tensor:
     """mean + z·σ + (z² − 1)·mean/(6σ²), with σ² = mean + read_noise², for a `LOUD` camera.
 
-    A mean over the `well` is taken to fill it every time.
+    z is the normal `draw`. A mean over the `well` is taken to fill it every time.
     """
     shot = mean
     if well is not None:
         mean = backend.xp.clip(mean, 0.0, well)
         shot = mean * (mean < well)
-    draw, variance = backend.normal(mean, rng), shot + read_noise**2
+    variance = shot + read_noise**2
     skew = shot / variance
     skew *= 1 / 6
     signal = skew * draw

@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from jtc_sim.optics.arm import Arm
-from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE, Image
+from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE
 from jtc_sim.optics.exposure import Dose, combined_frame
 from jtc_sim.optics.plan import Exposure, Pattern
 from jtc_sim.optics.propagation.backend import Backend, Tensor

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from jtc_sim import Grid, SquareLawDetector
-from jtc_sim.optics.elements.sensor import Image
+from jtc_sim.optics.elements.read_out import Image
 from jtc_sim.optics.propagation.backend import Backend
 
 SINGLE = Backend(double=False)

@@ -99,7 +99,7 @@ def test_the_model_number_stands_for_these_results():
         scene={"sample": "letters"}, bench=bench | {"source": {"wavelength": "532 nm"}}
     ).run()
     figures = result.peak.value, result.metrics.psr, result.detections[0].sharpness
-    assert (MODEL, figures) == (4, pytest.approx((79.52, 10.17, 4.81), rel=2e-3))
+    assert (MODEL, figures) == (5, pytest.approx((79.52, 10.17, 4.81), rel=2e-3))
 
 
 @contextlib.contextmanager

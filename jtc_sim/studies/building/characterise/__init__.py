@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from jtc_sim.experiment.document import map_leaves
 from jtc_sim.optics import Grid, SquareLawDetector
-from jtc_sim.optics.elements.sensor import Image
+from jtc_sim.optics.elements.read_out import Image
 from jtc_sim.optics.propagation.backend import DOUBLE
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError
