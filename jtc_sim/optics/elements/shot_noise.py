@@ -6,9 +6,9 @@ That draw has the right mean, variance and skew. The excess kurtosis that it lac
 import numpy as np
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
+from jtc_sim.optics.propagation.draws import POISSON_BELOW
 
 LOUD = 3.0  # electrons of read noise, which hide the steps between counts
-_NORMAL_ABOVE = 30.0  # electrons
 
 
 def with_shot_noise(
@@ -21,7 +21,7 @@ def with_shot_noise(
     counts += mean
     counts -= 1 / 6
     counts, means = (xp.reshape(each, (-1,)) for each in (xp.round(counts), mean))
-    faint = backend.indices(means < _NORMAL_ABOVE)  # a scattered mask is slow to index by
+    faint = backend.indices(means < POISSON_BELOW)  # a scattered mask is slow to index by
     counts[faint] = backend.poisson(means[faint], rng)
     return xp.reshape(counts, mean.shape)
 

@@ -1,6 +1,5 @@
 """Where the arithmetic runs. Elements use only the array API, so one code serves both."""
 
-import functools
 import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -8,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 import scipy.fft
-import scipy.special
 
+from jtc_sim.optics.propagation import draws
 from jtc_sim.schema.arrays import Array, Shape, quantile
 from jtc_sim.schema.errors import MachineError, import_extra
 from jtc_sim.schema.model import AnyCase, Model, or_word
@@ -17,16 +16,7 @@ from jtc_sim.schema.quantities import Whole
 
 Tensor = Any  # an array of the back end in use
 _BLOCK_SAMPLES = 1 << 18  # smaller blocks lose more to threads handing over than they gain in cache
-_TAIL = 32  # of 2¹⁶ quantiles, which is beyond 3.3σ
 _Threads = Annotated[Whole, pydantic.Field(ge=1, le=256)]
-
-
-@functools.cache
-def _quantiles() -> Array:
-    """2¹⁶ equally likely normal values, with both tails first."""
-    return np.asarray(
-        np.roll(scipy.special.ndtri((np.arange(2**16) + 0.5) / 2**16), _TAIL), np.float32
-    )
 
 
 @dataclass(frozen=True)
@@ -94,13 +84,7 @@ class Backend:
         return getattr(scipy.fft, kind)(tensor, length, axis, overwrite_x=overwrite)
 
     def normal(self, like: Tensor, rng: np.random.Generator) -> Tensor:
-        """From a table of quantiles, which is eight times as fast as `standard_normal`."""
-        picks = rng.bit_generator.random_raw(-(-like.size // 4)).view(np.uint16)[: like.size]
-        draws = _quantiles().take(picks, mode="wrap")
-        far = np.flatnonzero(picks < 2 * _TAIL)  # where the table's steps would show
-        sizes = scipy.special.ndtri((1 - rng.random(len(far))) * (_TAIL / 2**16))
-        draws[far] = np.copysign(sizes, draws[far])
-        return draws.astype(like.dtype, copy=False).reshape(like.shape)
+        return draws.normal(like.size, rng).astype(like.dtype, copy=False).reshape(like.shape)
 
     def as_pairs(self, tensor: Tensor) -> Tensor:
         """A complex array's own memory, with real and imaginary parts in turn along each row."""
@@ -115,7 +99,8 @@ class Backend:
         return self.xp.nonzero(self.xp.reshape(mask, (-1,)))[0]
 
     def poisson(self, mean: Tensor, rng: np.random.Generator) -> Tensor:
-        return np.asarray(rng.poisson(mean), mean.dtype)
+        """For a row of small means."""
+        return draws.poisson(mean, rng).astype(mean.dtype)
 
 
 @dataclass(frozen=True)

@@ -41,3 +41,26 @@ def test_a_few_full_wells_are_read_as_many_are():
     light[:10] = 3000 / camera.electron_rate(GRID, 633e-9)
     full = camera.detect(Image(light, 1, GRID, 633e-9, SINGLE), 5, seconds=1)[:10]
     assert (full.mean(), full.std()) == pytest.approx((1000, 5), abs=0.25)
+
+
+@pytest.mark.parametrize("mean", [0.004, 1 / 32, 0.7, 3, 11.49, 29.999])
+def test_small_counts_have_poissons_distribution_into_its_tail(mean, rng):
+    means = np.full(2_000_000, mean, np.float32)
+    means[1::2] = 0  # which no neighbour's count may reach
+    counts = SINGLE.poisson(means, rng)
+    assert not counts[1::2].any()
+    exact = stats.poisson(mean)
+    edges = np.r_[-1, np.arange(exact.ppf(1e-5), exact.isf(1e-5)), np.inf] + 0.5
+    seen = np.histogram(counts[::2], edges)[0]
+    assert stats.chisquare(seen, np.diff(exact.cdf(edges)) * seen.sum()).pvalue > 0.001
+
+
+@pytest.mark.parametrize("bits", [np.random.MT19937, np.random.Philox, np.random.SFC64])
+def test_any_of_numpys_generators_gives_the_same_noise(bits):
+    camera = SquareLawDetector(read_noise=2, quantum_efficiency=1)
+    light = np.full(GRID.shape, 5 / camera.electron_rate(GRID, 633e-9), np.float32)
+    rng = np.random.Generator(bits(0))
+    frame = camera.detect(Image(light, 1, GRID, 633e-9, SINGLE), rng, seconds=1)
+    assert (frame.mean(), frame.std()) == pytest.approx((5, 3), abs=0.03)
+    draws = SINGLE.normal(light, rng)
+    assert (draws.mean(), draws.std()) == pytest.approx((0, 1), abs=0.01)
