@@ -1,6 +1,7 @@
 """From a setup to a result: the optical plane, the digital check, and what they say."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import dist, prod
 
 import numpy as np
@@ -31,16 +32,21 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     # A large scene's light and its check are not held at once.
     threads = setup.config.compute.thread_count
     is_small = prod(setup.images.scene.shape) <= _SMALL_SCENE
-    plane = (
-        meanwhile(lambda: correlate_digitally(setup.images, scoring), threads) if is_small else None
-    )
+    plane = meanwhile(lambda: _digital(setup, scoring), threads) if is_small else None
     return assess(setup, scoring, setup.simulate(scoring, progress), plane() if plane else None)
+
+
+def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:
+    work = partial(correlate_digitally, setup.images, scoring, threads)
+    if setup.reuse is None:
+        return work()
+    return setup.reuse.aside(scoring.slices, (scoring.whole_numbers, scoring.scale), work)
 
 
 def assess(setup: Setup, scoring: Scoring, run: OpticalRun, plane: Array | None = None) -> Result:
     """`plane` is the digital one, if it is known already."""
     optical = optical_scores(setup, scoring, run)
-    plane = correlate_digitally(setup.images, scoring, run.threads) if plane is None else plane
+    plane = _digital(setup, scoring, run.threads) if plane is None else plane
     digital = Scores.digital(setup, plane, scoring.scale)
     result = _result(optical, digital, warnings_of(setup, scoring, run))
     result.scoring, result.run = scoring, run

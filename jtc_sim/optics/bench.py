@@ -6,7 +6,6 @@ from functools import cached_property
 from jtc_sim.optics import resources
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.correlator import JointTransformCorrelator
-from jtc_sim.optics.elements.read_out import Image
 from jtc_sim.optics.first_pass import FirstPass, first_pass
 from jtc_sim.optics.plan import Plan
 from jtc_sim.optics.propagation.backend import Compute
@@ -14,7 +13,7 @@ from jtc_sim.optics.propagation.beam import Focus
 from jtc_sim.optics.propagation.routes import is_separable
 from jtc_sim.optics.reuse import Reuse
 from jtc_sim.optics.rigs import Rig
-from jtc_sim.optics.rigs.simulated import SimulatedRig
+from jtc_sim.optics.rigs.simulated import Known, SimulatedRig
 from jtc_sim.optics.rules import Rule, check_rules, require_possible
 from jtc_sim.optics.second_pass import SecondPass, second_pass
 from jtc_sim.schema.arrays import Array, Slices
@@ -119,7 +118,7 @@ def simulate(
             shown := merged(plan), compute, streams, progress, double=double
         )
 
-        def summed(known: dict[int, Image] | None = None) -> FirstPass:
+        def summed(known: Known | None = None) -> FirstPass:
             return first_pass(shown, replace(rig, known=known))
 
         first = reuse.first_pass(shown, rig, summed) if reuse else summed()

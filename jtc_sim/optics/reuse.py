@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 import cachetools
 import numpy as np
 
-from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.read_out import Image, Recall
 from jtc_sim.optics.first_pass import FirstPass
 from jtc_sim.optics.plan import Plan
-from jtc_sim.optics.rigs.simulated import HELD_BYTES, SimulatedRig
+from jtc_sim.optics.rigs.simulated import HELD_BYTES, Known, SimulatedRig
 from jtc_sim.optics.timing import first_limits
-from jtc_sim.schema.arrays import Slices
+from jtc_sim.schema.arrays import Array, Slices
 
 _RUNS = 4  # a run can take a second look, and a first match
 
@@ -40,11 +40,21 @@ class Reuse:
     _sums: cachetools.LRUCache[Hashable, FirstPass] = field(
         default_factory=lambda: cachetools.LRUCache(_RUNS)
     )
+    _recalls: dict[Hashable, dict[int, Recall]] = field(default_factory=dict)
+    """For the last size of frame only. Other light is read out with the same random draws."""
+    _aside: tuple[Hashable, Array] | None = None
+
+    def aside(self, pairs: Slices, inputs: Hashable, work: Callable[[], Array]) -> Array:
+        """What a caller works out from the pairs with no light, such as a digital check."""
+        key, last = (digest_of(pairs), inputs), self._aside
+        if last is None or last[0] != key:
+            self._aside = last = key, work()
+        return last[1].copy()
 
     def first_pass(
-        self, plan: Plan, rig: SimulatedRig, work: Callable[[dict[int, Image]], FirstPass]
+        self, plan: Plan, rig: SimulatedRig, work: Callable[[Known], FirstPass]
     ) -> FirstPass:
-        """`work` is given the images that are known, by exposure, and adds those that it makes."""
+        """`work` is given what is known, and adds to it."""
         assembly, arm = plan.assembly, rig.arm
         patterns = digest_of(plan.pairs), assembly.tiling, assembly.placement, *assembly.bench.terms
         pixels = arm.grid, arm.camera.aperture, arm.camera.beam_block
@@ -52,7 +62,9 @@ class Reuse:
         read = light, arm.camera, arm.adds_filter, first_limits(plan), rig.streams
         if (found := self._sums.get(read)) is None:
             self._light[light] = images = self._light.pop(light, {})
-            self._sums[read] = found = work(images)
+            size = arm.grid.shape, rig.backend
+            self._recalls = {size: self._recalls.get(size, {})}
+            self._sums[read] = found = work(Known(images, self._recalls[size]))
             while (
                 len(self._light) > _RUNS or sum(map(_bytes_in, self._light.values())) > HELD_BYTES
             ):

@@ -8,7 +8,7 @@ import numpy as np
 import pydantic
 
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection, Tolerance
-from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.read_out import Image, Recall
 from jtc_sim.optics.elements.sensor import Sensor
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.field import Field
@@ -182,6 +182,7 @@ class SquareLawDetector(Sensor):
         seconds: float | None = None,
         where: Tensor | None = None,
         attenuation: float = 1.0,
+        recall: Recall | None = None,
     ) -> Tensor:
         """One frame, in digital numbers.
 
@@ -200,6 +201,8 @@ class SquareLawDetector(Sensor):
             The flat indices, in the upright frame, of the only pixels that are wanted.
         attenuation
             The factor by which a filter dims the light, for a given exposure.
+        recall
+            Where studies keep the stages of a read-out. It changes no frame.
 
         Examples
         --------
@@ -212,9 +215,8 @@ class SquareLawDetector(Sensor):
         if seconds is None and isinstance(self.exposure, str):
             level = np.quantile(image.backend.host(image.values), 1 - self.saturated_fraction)
             seconds = self.time_to_saturate(float(level), image)
-        frame = self.read_out(
-            image, seconds or float(self.exposure), np.random.default_rng(rng), where, attenuation
-        )
+        seconds, rng = seconds or float(self.exposure), np.random.default_rng(rng)
+        frame = self.read_out(image, seconds, rng, where, attenuation, recall)
         return frame if where is not None else self.as_read(frame, image.backend)
 
     def _flipped(self, frame: Tensor, backend: Backend) -> Tensor:

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from jtc_sim.optics.arm import Arm
-from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.read_out import Image, Recall
 from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE
 from jtc_sim.optics.exposure import Dose, combined_frame
 from jtc_sim.optics.plan import Exposure, Pattern
@@ -19,6 +19,20 @@ from jtc_sim.schema.streams import Streams
 from jtc_sim.schema.threads import Output, Progress, ordered_map
 
 HELD_BYTES = 256_000_000  # of images that metering keeps, so that they need not be made twice
+
+
+@dataclass(frozen=True)
+class Known:
+    """What earlier runs have left for this one, by exposure. This one adds to it."""
+
+    images: dict[int, Image]
+    recalls: dict[int, Recall]
+
+    def recall(self, exposure: int, image: Image) -> Recall | None:
+        has_room = (len(self.recalls) + 1) * Recall.FRAMES * image.values.nbytes <= HELD_BYTES
+        return (
+            self.recalls.setdefault(exposure, Recall()) if has_room else self.recalls.get(exposure)
+        )
 
 
 @dataclass(frozen=True)
@@ -37,8 +51,7 @@ class SimulatedRig:
     progress: Progress | None = None
     dose: Dose | None = None
     keep: Keep | None = None
-    known: dict[int, Image] | None = None
-    """Images of these exposures from an earlier run, to which this one adds."""
+    known: Known | None = None
 
     def image(self, patterns: Iterable[Pattern], threads: int = 1) -> Image:
         """The light's path: source → SLM → lens → the camera's pixels."""
@@ -97,12 +110,12 @@ class SimulatedRig:
     def _frame(self, dose: Dose, exposure: Exposure, image: Image) -> Frame:
         camera, backend = self.arm.camera, self.backend
         rng = self.streams.rng(self.name, exposure.index)
+        recall = self.known.recall(exposure.index, image) if self.known else None
+        detect = partial(camera.detect, image, rng, attenuation=dose.attenuation, recall=recall)
 
         def read(step: int, where: Tensor | None) -> Tensor:
             """A shorter time is simulated only where it is needed, unless it is to be kept."""
-            values = whole = camera.detect(
-                image, rng, seconds=dose.times[step], where=where, attenuation=dose.attenuation
-            )
+            values = whole = detect(seconds=dose.times[step], where=where)
             if self.keep and where is not None:
                 spare = self.streams.rng(f"{self.name}, read-out {step}", exposure.index)
                 whole, width = (
@@ -124,9 +137,9 @@ class SimulatedRig:
         return Frame(exposure, dose, *combined_frame(camera, dose, read, backend), wells)
 
     def record(self, exposures: Exposures, meter: Meter) -> Iterator[Frame]:
-        held = {} if self.known is None else self.known
+        held = self.known.images if self.known else {}
         dose, count = self.dose or self._metered(exposures, meter, held), len(exposures)
-        frames = self._images(partial(self._frame, dose), exposures, held, holds=held is self.known)
+        frames = self._images(partial(self._frame, dose), exposures, held, holds=bool(self.known))
         for done, frame in enumerate(frames, 1):
             yield frame
             if self.progress:

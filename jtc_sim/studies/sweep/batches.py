@@ -5,6 +5,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
+from operator import itemgetter
 
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
@@ -33,7 +34,7 @@ class TrialBatches:
     def _groups(self) -> Iterator[list[int]]:
         """Of points that can share their light."""
         points, groups = self._study.points, defaultdict[int, list[int]](list)
-        for point in self._missing:
+        for point in sorted(self._missing, key=lambda point: points[point].turn):
             groups[points[point].light].append(point)
         for group in groups.values():
             size = _WITH_OUTPUT_CAMERAS if points[group[0]].has_output_camera else _SHARING
@@ -44,7 +45,8 @@ class TrialBatches:
         points, fair = self._study.points, max(self.count // (2 * self._workers), 1)
         for group in self._groups():
             waiting = heapq.merge(
-                *(zip(chain(*self._missing[point]), repeat(point)) for point in group)
+                *(zip(chain(*self._missing[point]), repeat(point)) for point in group),
+                key=itemgetter(0),
             )
             while True:
                 whole = len(group) * max(

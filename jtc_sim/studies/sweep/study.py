@@ -40,6 +40,8 @@ class Point:
     has_output_camera: bool
     light: int
     """Points with the same number have the same light on the camera, trial by trial."""
+    turn: tuple[float, int, int]
+    """In this order they share the most of their read-outs: draws, electrons, then frames."""
 
 
 class Study:
@@ -51,7 +53,7 @@ class Study:
             )
         self.trials, self.keys = sweep.trials, list(sweep.over)
         self._base = self._document.with_values({"sweep": None})
-        self._vary, self._lights = sweep.vary, dict[object, int]()
+        self._vary, self._numbers = sweep.vary, dict[object, int]()
         self._names = {
             key: list(map(str, values)) for key, values in sweep.over.items() if is_named(values)
         }
@@ -197,7 +199,14 @@ class Study:
         ]
         images = config.changed(bench=None, search=None, sweep=None)
         light = images, bench.source, bench.slm, bench.lens, bench.layout, *pixels
-        return self._lights.setdefault(light, len(self._lights))
+        return self._number(light)
+
+    def _turn(self, camera: Sensor) -> tuple[float, int, int]:
+        before_converter = camera.changed(bits=None, gain=None, black_level=0.0)
+        return camera.read_noise, self._number(before_converter), self._number(camera)
+
+    def _number(self, thing: object) -> int:
+        return self._numbers.setdefault(thing, len(self._numbers))
 
     def _point(self, indices: dict[str, int], values: dict[str, list[Any]]) -> Point:
         changes = {key: values[key][index] for key, index in indices.items()}
@@ -221,6 +230,7 @@ class Study:
             config.target == "absent",
             config.bench.output_camera.has_own_grid,
             self._light_number(config),
+            self._turn(config.bench.camera),
         )
 
     def rename_points(self, cells: list[list[Cell]]) -> None:
