@@ -8,10 +8,10 @@ import pydantic
 
 from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Element, Imperfection, Tolerance
 from jtc_sim.optics.elements.zernike import wavefront
+from jtc_sim.optics.propagation.axis_sums import turns
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend
 from jtc_sim.optics.propagation.field import Field
 from jtc_sim.optics.propagation.focal import FocalField
-from jtc_sim.optics.propagation.fourier import turns
 from jtc_sim.optics.propagation.grid import Grid
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.errors import InputError

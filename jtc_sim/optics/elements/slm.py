@@ -14,10 +14,10 @@ from jtc_sim.optics.elements.flatness import Flatness, FlatnessMap, random_waves
 from jtc_sim.optics.elements.mirrors import Blaze, Corner
 from jtc_sim.optics.elements.modulator import Modulator, kind_of
 from jtc_sim.optics.elements.source import Source
+from jtc_sim.optics.propagation.axis_sums import turns
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
 from jtc_sim.optics.propagation.beam import Beam
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.fourier import turns
 from jtc_sim.optics.propagation.grid import Grid, centred, middle
 from jtc_sim.schema.arrays import Array, Shape, shape_of, size_text
 from jtc_sim.schema.cache import prepared

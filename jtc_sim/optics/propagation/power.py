@@ -6,9 +6,9 @@ from itertools import islice
 from math import prod
 from typing import NamedTuple
 
+from jtc_sim.optics.propagation.axis_sums import spectrum_rows
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.fourier import spectrum_rows
 from jtc_sim.schema.arrays import Array, Shape
 from jtc_sim.schema.threads import ordered_map
 

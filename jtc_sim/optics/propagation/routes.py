@@ -11,10 +11,11 @@ from typing import Protocol
 import numpy as np
 from scipy.fft import next_fast_len
 
+from jtc_sim.optics.propagation.axis_sums import AxisSum
 from jtc_sim.optics.propagation.backend import DOUBLE, Tensor
 from jtc_sim.optics.propagation.beam import Focus
 from jtc_sim.optics.propagation.field import PanelField
-from jtc_sim.optics.propagation.fourier import AxisSum, Indices
+from jtc_sim.optics.propagation.fourier import Indices
 from jtc_sim.optics.propagation.grid import Grid, mapped
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Line
 from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums

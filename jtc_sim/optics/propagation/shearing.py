@@ -10,8 +10,9 @@ from math import ceil, floor
 import numpy as np
 from scipy.fft import next_fast_len
 
+from jtc_sim.optics.propagation.axis_sums import spectrum_rows, turns
 from jtc_sim.optics.propagation.backend import Backend, Tensor
-from jtc_sim.optics.propagation.fourier import FourierSum, Indices, spectrum_rows, turns
+from jtc_sim.optics.propagation.fourier import FourierSum, Indices
 from jtc_sim.optics.propagation.interpolation import OVERSAMPLING, Banded, Kernel, Line, rise
 from jtc_sim.schema.arrays import Array, Shape
 
