@@ -17,7 +17,7 @@ from jtc_sim.experiment.scores import Scores, baseline_scores, second_look
 from jtc_sim.optics.bench import OpticalRun
 from jtc_sim.schema.arrays import Array, Position, Shape
 from jtc_sim.schema.errors import InputError
-from jtc_sim.schema.threads import Progress, meanwhile, one_blas_thread
+from jtc_sim.schema.threads import Aside, Progress, one_blas_thread
 
 _SMALL_SCENE = 1_000_000  # pixels
 _OVEREXPOSED = 0.05  # the share of saturated pixels
@@ -29,11 +29,10 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
         scores = baseline_scores(setup)
         return _result(scores, scores, setup.warnings)
     scoring = setup.scoring(Setup.simulate)
-    # A large scene's light and its check are not held at once.
-    threads = setup.config.compute.thread_count
-    is_small = prod(setup.images.scene.shape) <= _SMALL_SCENE
-    plane = meanwhile(lambda: _digital(setup, scoring), threads) if is_small else None
-    return assess(setup, scoring, setup.simulate(scoring, progress), plane() if plane else None)
+    if prod(setup.images.scene.shape) > _SMALL_SCENE:  # its light and check are not held at once
+        return assess(setup, scoring, setup.simulate(scoring, progress))
+    check = Aside(partial(_digital, setup, scoring), setup.config.compute.thread_count)
+    return assess(setup, scoring, setup.simulate(scoring, progress, check.begin), check)
 
 
 def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:
@@ -43,12 +42,15 @@ def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:
     return setup.reuse.aside(scoring.slices, (scoring.whole_numbers, scoring.scale), work)
 
 
-def assess(setup: Setup, scoring: Scoring, run: OpticalRun, plane: Array | None = None) -> Result:
-    """`plane` is the digital one, if it is known already."""
-    optical = optical_scores(setup, scoring, run)
-    plane = _digital(setup, scoring, run.threads) if plane is None else plane
+def assess(
+    setup: Setup, scoring: Scoring, run: OpticalRun, check: Aside[Array] | None = None
+) -> Result:
+    """`check` gives the digital plane, if that has been begun."""
+    optical, warnings = optical_scores(setup, scoring, run), warnings_of(setup, scoring, run)
+    _ = optical.detected  # which need not wait for the check
+    plane = check.result() if check else _digital(setup, scoring, run.threads)
     digital = Scores.digital(setup, plane, scoring.scale)
-    result = _result(optical, digital, warnings_of(setup, scoring, run))
+    result = _result(optical, digital, warnings)
     result.scoring, result.run = scoring, run
     if definition_error(plane, scoring, optical.place) > 1e4 * digital.rounding + 1e-9:
         result.warnings.append(

@@ -151,10 +151,21 @@ class Setup:
             hints = Hints(locate, noise.chance, noise.values.table(self.inputs.scene))
         return config.method.scoring(self.images, hints)
 
-    def simulate(self, scoring: Scoring, progress: Progress | None = None) -> OpticalRun:
+    def simulate(
+        self,
+        scoring: Scoring,
+        progress: Progress | None = None,
+        between: Callable[[], None] = lambda: None,
+    ) -> OpticalRun:
         config = self.config
         return simulate(
-            config.bench, scoring.slices, config.compute, self.streams, progress, self.reuse
+            config.bench,
+            scoring.slices,
+            config.compute,
+            self.streams,
+            progress,
+            self.reuse,
+            between,
         )
 
     def without_rim(self, rim: int) -> "Setup":

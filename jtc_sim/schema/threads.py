@@ -1,4 +1,4 @@
-"""A threaded map that keeps order and holds few results at a time."""
+"""Threaded maps that keep their order, and work that is done on the side."""
 
 import contextlib
 import functools
@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import threadpoolctl
 
@@ -17,7 +17,6 @@ Progress = Callable[[int, int], None]
 """Told the steps done and their total."""
 
 _libraries, _limiting = functools.cache(threadpoolctl.ThreadpoolController), threading.Lock()
-_ASIDE = 4  # threads
 _pool = functools.cache(ThreadPoolExecutor)  # starting threads would be a tenth of a small run
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -38,9 +37,52 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def meanwhile(work: Callable[[], Output], threads: int) -> Callable[[], Output]:
-    """Start some work on a thread of its own, if several are allowed. The result waits for it."""
-    return work if threads <= 1 else _pool(_ASIDE, "aside").submit(work).result
+class Aside(Generic[Output]):
+    """Work that another thread can begin. If none has when its result is wanted, this one does."""
+
+    def __init__(self, work: Callable[[], Output], threads: int) -> None:
+        self._work, self._threads = work, threads
+        self._begun: Future[Output] | None = None
+
+    def begin(self) -> None:
+        if self._threads > 1 and self._begun is None:
+            self._begun = _pool(self._threads).submit(self._work)
+
+    def result(self) -> Output:
+        return self._work() if self._begun is None or self._begun.cancel() else self._begun.result()
+
+
+def shared_map(
+    function: Callable[[Item], Output], items: Iterable[Item], threads: int
+) -> list[Output]:
+    """All the results at once. The caller is one of the threads, and each takes its own items.
+
+    For steps of a millisecond, handing each one over would cost what the threads gain.
+    """
+    if threads <= 1:
+        return list(map(function, items))
+    waiting, taking, is_over = enumerate(items), threading.Lock(), threading.Event()
+    results: dict[int, Output] = {}
+
+    def work() -> None:
+        try:
+            while not is_over.is_set():
+                with taking:
+                    if (taken := next(waiting, None)) is None:
+                        return
+                results[taken[0]] = function(taken[1])
+        finally:
+            is_over.set()
+
+    with one_blas_thread():
+        helpers = [_pool(threads).submit(work) for _ in range(threads - 1)]
+        try:
+            work()
+        finally:
+            wait(helpers := [each for each in helpers if not each.cancel()])
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(results))]
 
 
 def ordered_map(

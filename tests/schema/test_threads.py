@@ -6,7 +6,7 @@ import time
 import pytest
 import threadpoolctl
 
-from jtc_sim.schema.threads import one_blas_thread, ordered_map
+from jtc_sim.schema.threads import Aside, one_blas_thread, ordered_map, shared_map
 
 
 def blas_threads():
@@ -50,3 +50,49 @@ def test_a_map_that_fails_has_no_helper_still_at_work():
     with pytest.raises(ValueError):
         list(ordered_map(work, [True, False], 2))
     assert done == [True]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_shared_map_takes_each_item_once_and_keeps_their_order(threads):
+    def slowly(count):
+        for item in range(count):
+            time.sleep(0)  # a generator fails if two threads enter it at once
+            yield item
+
+    for count in (0, 1, 300):
+        assert shared_map(lambda n: n * n, slowly(count), threads) == [n * n for n in range(count)]
+
+
+@pytest.mark.parametrize("caller_fails", [True, False])
+def test_a_shared_map_that_fails_takes_no_more_and_leaves_no_helper_at_work(caller_fails):
+    caller, both, done = threading.get_ident(), threading.Barrier(2), []
+
+    def work(item):
+        if item < 2:
+            both.wait(30)
+        if (threading.get_ident() == caller) == caller_fails:
+            raise ValueError
+        time.sleep(0.05)
+        done.append(item)
+
+    with pytest.raises(ValueError):
+        shared_map(work, range(1000), 2)
+    assert 0 < len(done) < 1000
+
+
+def test_nothing_waits_for_helpers_that_are_busy_elsewhere():
+    def outer(item):
+        aside = Aside(lambda: item, 2)
+        aside.begin()
+        return sum(shared_map(abs, range(4), 2)) + aside.result()
+
+    assert list(ordered_map(outer, range(6), 2)) == list(range(6, 12))
+
+
+@pytest.mark.parametrize("begun", [0, 1, 2])
+def test_work_on_the_side_is_done_once(begun):
+    done = []
+    aside = Aside(lambda: done.append(1) or "result", 2)
+    for _ in range(begun):
+        aside.begin()
+    assert (aside.result(), done) == ("result", [1])

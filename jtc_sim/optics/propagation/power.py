@@ -10,7 +10,7 @@ from jtc_sim.optics.propagation.axis_sums import spectrum_rows
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.field import PanelField
 from jtc_sim.schema.arrays import Array, Shape
-from jtc_sim.schema.threads import ordered_map
+from jtc_sim.schema.threads import shared_map
 
 _CACHED = 1 << 17  # samples
 _LARGE = 1 << 22  # samples
@@ -117,8 +117,8 @@ class PowerGrid:
         )
         waiting, total_dwell, is_new = iter(lights), 0.0, True
         size = 8 if prod(shape) < _LARGE else 4  # fields at a time
-        while batch := list(ordered_map(self._down_columns, islice(waiting, size), threads)):
-            list(ordered_map(partial(self._add_rows, total, batch, is_new), blocks, threads))
+        while batch := shared_map(self._down_columns, islice(waiting, size), threads):
+            shared_map(partial(self._add_rows, total, batch, is_new), blocks, threads)
             total_dwell, is_new = total_dwell + sum(halfway.dwell for halfway in batch), False
             del batch  # or the next batch would be held beside this one
         return total._replace(dwell=total_dwell)
