@@ -1,6 +1,7 @@
 """The peak of a correlation plane, and how well it stands out."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -14,6 +15,10 @@ class Metrics:
     discrimination: float | None
     pce: float | None
     psr: float | None
+
+
+def _dot(a: Array, b: Array) -> float:
+    return float(np.einsum("ij,ij", a, b, dtype=float))
 
 
 def neighbourhood(place: Shape, reference_shape: Shape) -> tuple[slice, slice]:
@@ -51,19 +56,21 @@ def measure(plane: Array, peak: Shape, target: Shape, reference_shape: Shape) ->
             discrimination = 1 - (rival / at_target) ** 2 if at_target > rival else 0.0
         if (spread := float(others.std())) > 1e-6 * abs(top):
             psr = (top - float(others.mean())) / spread
-    energy = float(np.sum(np.square(np.maximum(plane, 0), dtype=float)))
+    lit = plane.clip(0, np.inf)
+    energy = _dot(lit, lit)
     return Metrics(discrimination, top**2 / energy if energy > 0 else None, psr)
 
 
 def max_error(optical: Array, digital: Array) -> float | None:
     """max |optical − digital| over the digital peak (over max |digital| if that is ≤ 0)."""
-    size = float(np.abs(digital).max())
-    scale = float(digital.max()) if digital.max() > 1e-9 * size else size
-    return float(np.abs(optical - digital).max()) / scale if scale > 0 else None
+    top, gaps = float(digital.max()), optical - digital
+    size = max(top, -float(digital.min()))
+    scale = top if top > 1e-9 * size else size
+    return float(np.abs(gaps, out=gaps).max()) / scale if scale > 0 else None
 
 
 def similarity(first: Array, second: Array) -> float | None:
     """Pearson's coefficient."""
-    a, b = (plane.astype(float) - plane.mean(dtype=float) for plane in (first, second))
-    norm = float(np.sqrt(np.sum(a * a) * np.sum(b * b)))
-    return float(np.clip(np.sum(a * b) / norm, -1, 1)) if norm > 0 else None
+    a, b = (np.subtract(plane, plane.mean(dtype=float), dtype=float) for plane in (first, second))
+    norm = sqrt(_dot(a, a) * _dot(b, b))
+    return float(np.clip(_dot(a, b) / norm, -1, 1)) if norm > 0 else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jtc_sim.schema.arrays import Picture
+from jtc_sim.schema.arrays import Picture, quantile
 from jtc_sim.schema.errors import InputError
 
 _REMEDY = (
@@ -39,7 +39,9 @@ def compare_scales(scene: Picture, reference: Picture) -> list[str]:
         if above > 0:
             return [f"The bit depths differ: {seen()}"]
     # Even one whole copy of the target would put half its pixels between its quartiles.
-    low, high = np.quantile(wanted[:: 1 + wanted.size // 2000].astype(float), [0.25, 0.75])
-    if np.count_nonzero((pixels >= low) & (pixels <= high)) < 0.05 * wanted.size:
-        return [f"The grey ranges barely overlap: {seen()}"]
-    return []
+    some = wanted[:: 1 + wanted.size // 2000].astype(float)
+    low, high, least = quantile(some, 0.25), quantile(some, 0.75), 0.05 * wanted.size
+    for part in (pixels[: wanted.size], pixels):  # a first part most often has enough
+        if np.count_nonzero((part >= low) & (part <= high)) >= least:
+            return []
+    return [f"The grey ranges barely overlap: {seen()}"]

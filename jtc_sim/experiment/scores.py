@@ -72,7 +72,7 @@ class Scores:
 
     def proposals(self, *, with_faint: bool = False) -> list[Proposal]:
         # Scores that tie with the peak are made equal, so that the peak is the first detection.
-        levelled = np.minimum(self.plane, self.plane.max() - self.rounding)
+        levelled = self.plane.clip(-np.inf, self.plane.max() - self.rounding)
         size, search = self.setup.images.reference.shape, self.setup.config.search
         found = search.detect(levelled, size, self.scale, self.second_look, with_faint=with_faint)
         return [replace(at, value=float(self.plane[at.row, at.col])) for at in found]

@@ -78,7 +78,8 @@ def combined_frame(
     empty = int(xp.count_nonzero(raw <= camera.black_level)) / size
     if len(dose.times) == 1:
         saturated = int(xp.count_nonzero(raw >= full)) / size
-        raw -= black
+        if dark is not None or black:
+            raw -= black
         return raw, saturated, empty
     signal = xp.reshape(raw - black, (-1,))
     full = camera.black_level + _BRACKET_TRUSTED * (full - camera.black_level)
