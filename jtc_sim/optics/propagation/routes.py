@@ -3,6 +3,7 @@
 |Σ…|² is the transform of the field's autocorrelation R(k), which reaches `lags` each way.
 """
 
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import ceil, prod
@@ -10,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 from scipy.fft import next_fast_len
+from scipy.special import spherical_jn
 
 from jtc_sim.optics.propagation.axis_sums import AxisSum
 from jtc_sim.optics.propagation.backend import DOUBLE, Tensor
@@ -22,6 +24,7 @@ from jtc_sim.optics.propagation.power import Light, PowerGrid, Sums
 from jtc_sim.optics.propagation.shearing import real_sum
 from jtc_sim.schema.arrays import Array, Shape
 
+_CACHED = 1 << 16  # samples
 _MOST_FRINGES = 4  # from one pixel to the next
 _SMALL_BOX = 0.6  # of a leaking panel
 _COARSE_ORDER = 500  # in orders of fewer pixels, the envelope's slope across a pixel counts
@@ -138,6 +141,12 @@ class _BesideEvenLeak:
             yield rows, [means]
 
 
+def _moment(cycles: Array, width: float) -> Array:
+    """The mean of x·exp(−2πi·cycles·x) over a pixel of that width."""
+    angle = np.pi * width * cycles
+    return np.asarray(-0.5j * width * np.sign(angle) * spherical_jn(1, np.abs(angle)))
+
+
 class _ThroughLags:
     """For any camera. A pixel's mean multiplies R by a sinc, and that over wavelengths by a
     visibility. R(−k) = R*(k), so half the lags suffice."""
@@ -146,42 +155,53 @@ class _ThroughLags:
         beam, (rows, cols), width = task.focus.beam, lags, task.aperture
         self._backend, self._lags = beam.backend, lags
         self.power = PowerGrid(autocorrelation_grid(lags), beam.backend, task.is_real, None, dark)
-        half = Indices((1 - rows, 0), (2 * rows - 1, cols))
         matrix, offset = task.focus.frequencies(task.grid)
         self._sum = real_sum(lags, task.outputs, matrix, offset, beam.backend)
-        down, across = (axis.astype(beam.backend.host_type) for axis in half.mesh())
-        cycles = mapped(matrix.T, down, across)  # per camera pixel, on its axes
-        means = [np.sinc(width * axis) for axis in cycles]
-        scale = beam.visibility(down, across) / self.power.shape[1]
-        weights = [scale * means[1] * means[0]]
-        if has_slopes(task.focus, task.grid, width):
-            from scipy.special import spherical_jn
+        down, across = (
+            axis.astype(beam.backend.host_type)
+            for axis in Indices((1 - rows, 0), (2 * rows - 1, cols)).mesh()
+        )
+        with_slopes = has_slopes(task.focus, task.grid, width)
 
-            for axis in (0, 1):
-                angle = np.pi * width * cycles[axis]
-                moment = -0.5j * width * np.sign(angle) * spherical_jn(1, np.abs(angle))
-                weights.append(scale * moment * means[1 - axis])
-        self._weights = list(map(beam.backend.array, weights))
+        def weights(strip: slice) -> list[Tensor]:
+            cycles = mapped(matrix.T, down, across[:, strip])  # per camera pixel, on its axes
+            means = [np.sinc(width * axis) for axis in cycles]
+            scale = beam.visibility(down, across[:, strip]) / self.power.shape[1]
+            terms = [scale * means[1] * means[0]]
+            if with_slopes:
+                terms += [scale * _moment(cycles[i], width) * means[1 - i] for i in (0, 1)]
+            return list(map(beam.backend.array, terms))
+
+        self._strips = beam.backend.blocks(cols, 2 * rows, _CACHED)
+        self._weights = list(zip(*map(weights, self._strips), strict=True))
 
     def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
         return self.power.total(lights, threads)
 
     def terms(self, sums: Sums) -> Blocks:
         backend, xp = self._backend, self._backend.xp
-        (rows, cols), work = self._lags, self.power.shape
-        halfway = xp.conj(backend.fft("rfft", sums.power, work[1], 1)[:, :cols])
+        rows, work = self._lags[0], self.power.shape
+        halfway = backend.fft("rfft", sums.power, work[1], 1)
         kind = "irfft" if self.power.is_real else "ifft"
-        lagged = backend.fft(kind, halfway, work[0], 0, overwrite=True)
-        return self._summed(xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]]))
+
+        def autocorrelation(strip: slice) -> Tensor:
+            lagged = backend.fft(kind, xp.conj(halfway[:, strip]), work[0], 0, overwrite=True)
+            return xp.concat([lagged[work[0] - rows + 1 :, :], lagged[:rows, :]])
+
+        return self._summed(map(autocorrelation, self._strips))
 
     def of_product(self, column: Array, row: Array) -> Blocks:
         """For a field that is a column times a row. Its R is one too, and needs no transform."""
         down, across = (np.correlate(line, line, "full") for line in (column, row))
-        across = across[len(row) - 1 :] * self.power.shape[1]
-        return self._summed(self._backend.array(down[:, None]) * self._backend.array(across))
+        down = self._backend.array(down[:, None])
+        across = self._backend.array(across[len(row) - 1 :] * self.power.shape[1])
+        return self._summed(down * across[strip] for strip in self._strips)
 
-    def _summed(self, autocorrelation: Tensor) -> Blocks:
-        for blocks in zip(*(self._sum(autocorrelation * w) for w in self._weights), strict=True):
+    def _summed(self, strips: Iterable[Tensor]) -> Blocks:
+        """R comes in strips of columns, each of which is used while it is still in cache."""
+        strips = strips if len(self._weights) == 1 else list(strips)
+        sums = (self._sum(map(operator.mul, strips, weights)) for weights in self._weights)
+        for blocks in zip(*sums, strict=True):
             yield blocks[0][0], [term for _, term in blocks]
 
 

@@ -4,7 +4,7 @@ With ν = matrix·j + offset, a column of outputs lies on a line ν_x = β·ν_y
 the sum on those lines at evenly spaced ν_y. The second slides each line into place and samples it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import ceil, floor
 
 import numpy as np
@@ -58,19 +58,20 @@ class ShearedSum:
         self._across = Banded(across, 0, backend)
         self._down = Banded(Kernel(down.taps - first, down.weights, count), 0, backend)
 
-    def __call__(self, half: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        """Blocks of rows. `half` has the columns k ≥ 0, and rows from the most negative k."""
-        backend, xp, (height, width) = self._backend, self._backend.xp, self._periods
-        rows, count = (half.shape[0] + 1) // 2, len(self._rows)
-        wrapped = backend.zeros((height, half.shape[1]), backend.is_complex(half))
-        wrapped[:rows, :], wrapped[height - rows + 1 :, :] = (
-            half[rows - 1 :, :],
-            half[: rows - 1, :],
-        )
-        halfway = spectrum_rows(wrapped, height, self._rows, backend)
+    def _down_columns(self, strip: Tensor) -> Tensor:
+        backend, rows, height = self._backend, (strip.shape[0] + 1) // 2, self._periods[0]
+        wrapped = backend.zeros((height, strip.shape[1]), backend.is_complex(strip))
+        wrapped[:rows, :] = strip[rows - 1 :, :]
+        wrapped[height - rows + 1 :, :] = strip[: rows - 1, :]
+        return backend.xp.conj(spectrum_rows(wrapped, height, self._rows, backend))
+
+    def __call__(self, strips: Iterable[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+        """Blocks of rows. The strips make up R's columns k ≥ 0, from the most negative row."""
+        backend, count, width = self._backend, len(self._rows), self._periods[1]
+        halfway = backend.xp.concat(list(map(self._down_columns, strips)), axis=1)
         lines = backend.empty((count, width))
         for block in backend.blocks(count, width, _CACHED):
-            sheared = xp.conj(halfway[block, :]) * self._shear[block, :]
+            sheared = halfway[block, :] * self._shear[block, :]
             lines[block, :] = backend.fft("irfft", sheared, width, 1, overwrite=True)
         columns = self._across.across(lines)
         if self._slide is None:
@@ -91,7 +92,8 @@ class _ChirpedSum:
         self._sum = FourierSum(half, outputs, matrix, offset, backend)
         self._twice = backend.array(1.0 + (half.along(1) > 0))
 
-    def __call__(self, half: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    def __call__(self, strips: Iterable[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+        half = self._backend.xp.concat(list(strips), axis=1)
         sums = self._backend.xp.real(self._sum(half * self._twice))
         yield slice(0, sums.shape[0]), sums
 
