@@ -53,11 +53,16 @@ class Aside(Generic[Output]):
 
 
 def shared_map(
-    function: Callable[[Item], Output], items: Iterable[Item], threads: int
+    function: Callable[[Item], Output],
+    items: Iterable[Item],
+    threads: int,
+    *,
+    is_long: bool = False,
 ) -> list[Output]:
     """All the results at once. The caller is one of the threads, and each takes its own items.
 
-    For steps of a millisecond, handing each one over would cost what the threads gain.
+    For steps of a millisecond, handing each one over would cost what the threads gain. Work that
+    `is_long` has threads of its own, and leaves the others to any maps within it.
     """
     if threads <= 1:
         return list(map(function, items))
@@ -75,7 +80,8 @@ def shared_map(
             is_over.set()
 
     with one_blas_thread():
-        helpers = [_pool(threads).submit(work) for _ in range(threads - 1)]
+        pool = _pool(threads, "long") if is_long else _pool(threads)
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
         try:
             work()
         finally:

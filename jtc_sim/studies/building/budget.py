@@ -1,10 +1,9 @@
 """The error budget: what each imperfection costs, and how much misalignment is survived."""
 
 import math
-import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from jtc_sim.optics.reuse import Reuse
 from jtc_sim.plots.budget import budget_chart
 from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.quantities import with_unit
-from jtc_sim.schema.threads import Progress, one_blas_thread
+from jtc_sim.schema.threads import Progress, shared_map
 from jtc_sim.storage.outputs import new_folder
 from jtc_sim.studies.building.margin import margin, stressed, with_goal
 from jtc_sim.studies.tally import Standing
@@ -256,11 +255,20 @@ def _searches(runs: _Runs) -> list[tuple[str, str, Callable[[], tuple[float, boo
 
 def _two_at_a_time(runs: _Runs, jobs: list[Callable[[], Any]]) -> list[Any]:
     """Most runs prepare a new bench, which only one thread can do."""
-    with one_blas_thread(), ThreadPoolExecutor(runs.lanes) as pool:
+
+    def done(job: Callable[[], Any]) -> Any:
         try:
-            return list(pool.map(operator.call, jobs))
-        finally:
+            return job()
+        except CancelledError:  # the other job's error is the one to show
+            return None
+        except BaseException:
             runs.is_stopped = True
+            raise
+
+    try:
+        return shared_map(done, jobs, runs.lanes, is_long=True)
+    finally:
+        runs.is_stopped = True
 
 
 def budget(
@@ -295,8 +303,9 @@ def budget(
     runs.expected = 2 * len(faults) + 4 + 45 * tolerances
     plain, noisy = runs({}), runs({}, under_stress=True)
     searches = _searches(runs) if tolerances else []
-    jobs: list[Callable[[], Any]] = [*(job for *_, job in searches), partial(_costs, runs, faults)]
-    *found, costs = _two_at_a_time(runs, jobs)
+    # The costs go first, most often to this thread, which has the whole bench's light.
+    jobs: list[Callable[[], Any]] = [partial(_costs, runs, faults), *(job for *_, job in searches)]
+    costs, *found = _two_at_a_time(runs, jobs)
     rows = [
         (key, value, unit, is_open)
         for (key, unit, _), (value, is_open) in zip(searches, found, strict=True)
