@@ -55,6 +55,7 @@ def reference():
     sections, waiting = [INTRODUCTION], [Config]
     for model in waiting:
         rows = ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
+        meanings = model.descriptions()
         for name, field in model.model_fields.items():
             models, takes, default = describe(field)
             waiting += [
@@ -62,7 +63,7 @@ def reference():
                 for new in dict.fromkeys(models + [Steps] * (name == "over"))
                 if new not in waiting
             ]
-            meaning = " ".join((field.description or "").split()).replace("|", r"\|")
+            meaning = " ".join(meanings.get(name, "").split()).replace("|", r"\|")
             rows.append(f"| `{field.alias or name}` | {takes} | {default} | {meaning} |")
         text = inspect.getdoc(model).partition("\n\nExamples\n")[0]
         sections.append(f"## {model.__name__}\n\n{text}\n\n" + "\n".join(rows) + "\n")

@@ -1,8 +1,11 @@
 """The base of every config model, and validation errors in the user's terms."""
 
+import ast
 import difflib
 import functools
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -36,13 +39,35 @@ def _word(value: object) -> object:
 AnyCase = BeforeValidator(_word)
 
 
+@functools.cache
+def _statements(owner: type) -> list[ast.stmt]:
+    (definition,) = ast.parse(inspect.getsource(owner)).body
+    assert isinstance(definition, ast.ClassDef)
+    return [*definition.body, ast.Pass()]
+
+
 class Model(BaseModel):
     """Frozen and hashable. A bare value stands for the field named by `shorthand`."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
     shorthand: ClassVar[str | None] = None
+
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        """The text under each field in the source.
+
+        pydantic can read these, but does so on import, which slows every command by 0.25 s.
+        """
+        texts = {}
+        for owner in reversed(cls.__mro__):
+            if issubclass(owner, Model) and owner.__module__.startswith("jtc_sim."):
+                for above, below in pairwise(_statements(owner)):
+                    match above, below:
+                        case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                            texts[name] = inspect.cleandoc(text)
+                        case ast.AnnAssign(ast.Name(name)), _:
+                            texts.pop(name, None)
+        return texts
 
     def changed(self, **values: Any) -> Self:
         """A copy with other values, which are not validated."""
@@ -80,8 +105,12 @@ class Model(BaseModel):
         cls, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
         result = handler(schema)
+        own, texts = handler.resolve_ref_schema(result), cls.descriptions()
+        for name, field in cls.model_fields.items():
+            if name in texts and (key := field.alias or name) in own.get("properties", ()):
+                own["properties"][key]["description"] = texts[name]
         if cls.shorthand:
-            handler.resolve_ref_schema(result)["type"] = ["object", "string", "number", "array"]
+            own["type"] = ["object", "string", "number", "array"]
         return result
 
 
