@@ -59,6 +59,12 @@ def _resumable(what: str, workers: int | None, scheduler: str | None) -> Iterato
         raise typer.Exit(130) from None
 
 
+def _starting(workers: int | None, *, is_local: bool) -> contextlib.AbstractContextManager[None]:
+    from jtc_sim.studies.workers.start import starting_early
+
+    return starting_early(workers) if is_local else contextlib.nullcontext()
+
+
 def sweep(
     config: Annotated[
         Path, typer.Argument(metavar="CONFIG", help="A YAML config with a sweep: block.")
@@ -81,10 +87,11 @@ def sweep(
     ] = None,
 ) -> None:
     """Run, resume or extend a parameter sweep; redraw a finished one."""
-    from jtc_sim.studies.sweep import Study, stored_study
-    from jtc_sim.studies.sweep import sweep as run
+    with _starting(workers, is_local=bool(out) and not (scheduler or dry_run or row is not None)):
+        from jtc_sim.studies.sweep import Study, stored_study
+        from jtc_sim.studies.sweep import sweep as run
 
-    experiment = configured(config, settings)
+        experiment = configured(config, settings)
     swept_keys = experiment.config.sweep.over if experiment.config.sweep else {}
     for key in swept_keys.keys() & set(experiment.document.edited):
         raise InputError(f"--set {key}: the sweep sets this key. Use --set 'sweep.over.{key}=[…]'.")
@@ -128,9 +135,10 @@ def recognise(
     formats: Formats = None,
 ) -> None:
     """Look for many references in many scenes; with a truth file, score the matches."""
-    from jtc_sim.studies.recognition.study import recognise as run
+    with _starting(workers, is_local=scheduler is None):
+        from jtc_sim.studies.recognition.study import recognise as run
 
-    experiment = configured(config, settings)
+        experiment = configured(config, settings)
     with _resumable("scenes", workers, scheduler) as progress:
         found = run(
             experiment,

@@ -1,15 +1,11 @@
 """Handing batches to local processes."""
 
-import os
-import warnings
 from collections.abc import Generator
-from concurrent.futures.process import BrokenProcessPool
 
 import joblib
 
-from jtc_sim.schema.errors import MachineError
 from jtc_sim.studies.workers.batch import Batches, Finished, forget, packed, run_batch
-from jtc_sim.studies.workers.start import start_worker
+from jtc_sim.studies.workers.start import local_workers
 
 
 def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, None, None]:
@@ -17,20 +13,7 @@ def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, No
     held = packed(batches.files)
     jobs = (joblib.delayed(run_batch)(batch, held) for batch in batches)
     try:
-        with (
-            joblib.parallel_config(
-                "loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
-            ),
-            warnings.catch_warnings(),
-        ):
-            warnings.filterwarnings(
-                "ignore", module="joblib"
-            )  # it remarks on batches that Ctrl-C drops
-            yield from joblib.Parallel(count, return_as="generator_unordered", batch_size=1)(jobs)
-    except BrokenProcessPool:
-        raise MachineError(
-            "A worker was killed, most often for lack of memory. Finished trials are kept; "
-            "resume with fewer --workers."
-        ) from None
+        with local_workers(count) as parallel:
+            yield from parallel(jobs)
     finally:
         forget()

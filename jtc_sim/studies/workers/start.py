@@ -1,11 +1,21 @@
-"""A local worker's first steps. They come before its slow imports."""
+"""Starting local workers. This module loads none of what they need, so it can come first."""
 
+import contextlib
+import importlib
 import os
 import signal
 import threading
 import time
+import warnings
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
+
+import joblib
 
 from jtc_sim.schema.collector import spare_old_objects
+from jtc_sim.schema.errors import MachineError
+
+_MOST_EARLY = 8  # workers, started before it is known whether there is work for them
 
 
 def start_worker(parent: int) -> None:
@@ -20,3 +30,35 @@ def start_worker(parent: int) -> None:
     spare_old_objects()
     if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
         threading.Thread(target=watch, daemon=True).start()
+    with contextlib.suppress(ImportError):  # a batch meets it again, and reports it
+        importlib.import_module("jtc_sim.studies.workers.batch")
+
+
+@contextlib.contextmanager
+def local_workers(count: int) -> Iterator[joblib.Parallel]:
+    """joblib keeps them for the next call."""
+    try:
+        with (
+            joblib.parallel_config(
+                "loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
+            ),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", module="joblib")  # of batches that Ctrl-C drops
+            yield joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+    except BrokenProcessPool:
+        raise MachineError(
+            "A worker was killed, most often for lack of memory. Finished trials are kept; "
+            "resume with fewer --workers."
+        ) from None
+
+
+@contextlib.contextmanager
+def starting_early(workers: int | None) -> Iterator[None]:
+    """Workers do their imports while the command does its own, which take as long."""
+    with (
+        local_workers(min(workers or joblib.cpu_count(), _MOST_EARLY)) as parallel,
+        contextlib.closing(parallel([joblib.delayed(int)()])) as started,
+    ):
+        yield
+        list(started)
