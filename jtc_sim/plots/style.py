@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -26,6 +27,14 @@ VERDICTS = {
 
 class Sheet(Figure):
     """A figure that shows itself in Jupyter."""
+
+    def settled(self) -> "Sheet":
+        """Laid out for good. Until then, each saving lays it out and draws it twice."""
+        if (engine := self.get_layout_engine()) is not None:
+            engine.execute(self)
+            with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+                self.set_layout_engine(None)
+        return self
 
     def png(self, dpi: float | None = None) -> bytes:
         stream = io.BytesIO()

@@ -129,7 +129,13 @@ def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowe
     cols, rows = np.argsort(across.values), np.argsort(down.values)
     means = means[np.ix_(rows, cols)]
     image = axes.imshow(
-        means, origin="lower", aspect="auto", vmin=lowest, vmax=1, interpolation="nearest"
+        means,
+        origin="lower",
+        aspect="auto",
+        vmin=lowest,
+        vmax=1,
+        interpolation="nearest",
+        interpolation_stage="rgba",
     )
     for axis, dimension, order in ((axes.xaxis, across, cols), (axes.yaxis, down, rows)):
         ticks = range(0, len(dimension.values), math.ceil(len(dimension.values) / 8))
@@ -137,7 +143,7 @@ def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowe
         axis.set_label_text(dimension.name)
     if max(means.shape) <= 10:
         for (row, col), mean in np.ndenumerate(means):
-            text = "–" if np.isnan(mean) else f"{mean:.2f}"
+            text = "–" if np.isnan(mean) else f"{mean:z.2f}"
             axes.text(
                 col,
                 row,
@@ -145,6 +151,7 @@ def _heat_map(axes: Axes, across: Dimension, down: Dimension, means: Array, lowe
                 ha="center",
                 va="center",
                 size=8,
+                in_layout=False,
                 color="white" if mean < 0.55 else "black",
             )
     return image

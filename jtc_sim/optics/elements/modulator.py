@@ -294,6 +294,7 @@ class Modulator(Device):
         return cast(complex, self._ramp()[0].item())
 
     @property
+    @prepared
     def modulation_depth(self) -> float:
         """The most by which any drive changes the transmission."""
         return float(np.abs(self._ramp() - self.dark).max())

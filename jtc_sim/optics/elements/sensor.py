@@ -126,6 +126,7 @@ class Sensor(Device):
         bounds = sorted(self.wavelengths or (0.0, inf))
         return max(float(low), bounds[0]), min(float(high), bounds[1])
 
+    @prepared
     def efficiency(self, wavelength: float) -> float:
         """η, which is 0 outside the camera's wavelengths."""
         if not super().works_at(wavelength):
@@ -215,21 +216,22 @@ class Sensor(Device):
             patterns=self.fixed_patterns(shape, backend),
         )
         if where is not None:
-            return self._converted(charging.some(image, where, rng), backend)
+            self._convert(some := charging.some(image, where, rng), some, backend)
+            return some
         electrons = charging.whole(image, rng, recall)
         if recall is None and not (self.bits or self.gain or self.black_level):
             return electrons
         frame = electrons if recall is None else backend.empty(shape)
         for rows in image.blocks:
-            frame[rows, :] = self._converted(electrons[rows, :], backend)
+            self._convert(electrons[rows, :], frame[rows, :], backend)
         return frame
 
-    def _converted(self, electrons: Tensor, backend: Backend) -> Tensor:
-        """Into digital numbers."""
-        xp, signal = backend.xp, electrons * (1 / self.electrons_per_dn)
+    def _convert(self, electrons: Tensor, numbers: Tensor, backend: Backend) -> None:
+        backend.scale_into(numbers, electrons, 1 / self.electrons_per_dn)
         if self.black_level:
-            signal += self.black_level
-        return signal if self.bits is None else xp.clip(xp.round(signal), 0.0, 2.0**self.bits - 1)
+            numbers += self.black_level
+        if self.bits is not None:
+            backend.digitise(numbers, 2.0**self.bits - 1)
 
     def scaling_fault(self, frame: Array) -> str | None:
         """What is wrong with a frame that a driver has scaled to 0 … 1."""

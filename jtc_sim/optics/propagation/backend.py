@@ -94,6 +94,13 @@ class Backend:
         """`levels` are whole, though they are floats."""
         return table.take(levels.astype(np.intp), mode="clip")
 
+    def scale_into(self, target: Tensor, values: Tensor, factor: float) -> None:
+        np.multiply(values, factor, out=target)
+
+    def digitise(self, values: Tensor, top: float) -> None:
+        """Round to whole numbers from 0 to `top`, in place."""
+        np.rint(values, out=values).clip(0.0, top, out=values)
+
     def indices(self, mask: Tensor) -> Tensor:
         """The flat ones, where it is true."""
         return self.xp.nonzero(self.xp.reshape(mask, (-1,)))[0]
@@ -143,6 +150,12 @@ class TorchBackend(Backend):
 
     def looked_up(self, table: Tensor, levels: Tensor) -> Tensor:
         return table[levels.long().clip(0, len(table) - 1)]
+
+    def scale_into(self, target: Tensor, values: Tensor, factor: float) -> None:
+        target[...] = values * factor
+
+    def digitise(self, values: Tensor, top: float) -> None:
+        values.round_().clamp_(0.0, top)
 
     def _generator(self, rng: np.random.Generator) -> Any:
         return self.xp.Generator(self.device).manual_seed(int(rng.integers(2**63)))

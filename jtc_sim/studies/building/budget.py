@@ -113,7 +113,7 @@ class Budget:
             self.experiment.document.portable().write(scratch)
             budget_chart(
                 self.imperfections, self.margin, self.stress, self.tolerance_lines()
-            ).savefig(scratch / "budget.png")
+            ).settled().savefig(scratch / "budget.png")
             self.tolerances.to_csv(scratch / "tolerances.csv", index=False)
             self.imperfections.to_csv(scratch / "budget.csv", index=False)
 

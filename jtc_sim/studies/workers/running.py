@@ -69,4 +69,4 @@ def save_figures(folder: Path, figures: dict[str, Sheet], formats: Iterable[str]
         drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
         for suffix in dict.fromkeys(("png", *formats, *drawn)):
             with updating(folder, f"{name}.{suffix}") as scratch:
-                figure.savefig(scratch)
+                figure.settled().savefig(scratch)
