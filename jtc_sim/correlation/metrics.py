@@ -18,7 +18,7 @@ class Metrics:
 
 
 def _dot(a: Array, b: Array) -> float:
-    return float(np.einsum("ij,ij", a, b, dtype=float))
+    return float(np.einsum("i,i", a.ravel(), b.ravel(), dtype=float))
 
 
 def neighbourhood(place: Shape, reference_shape: Shape) -> tuple[slice, slice]:
