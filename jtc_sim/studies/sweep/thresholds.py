@@ -27,6 +27,15 @@ def _between(places: Array, rates: Array, level: float) -> list[float]:
     return [places[0] + (places[1] - places[0]) * (at - a) / (b - a) for a, b, at in curves]
 
 
+def _rising(rates: Array) -> Array:
+    """The nearest curve that never falls."""
+    if (np.diff(rates) >= 0).all():
+        return rates
+    from scipy.optimize import isotonic_regression  # slow to import
+
+    return np.asarray(isotonic_regression(rates).x)
+
+
 def crossings(
     places: Array, rates: Array, level: float
 ) -> Iterator[tuple[str, float, float, float]]:
@@ -35,8 +44,6 @@ def crossings(
     A curve counts as crossing again only once it has been surely on the other side. An end of the
     interval is NaN if the curve is not surely off the level there.
     """
-    from scipy.optimize import isotonic_regression  # slow to import
-
     rate, low, high = rates
     sure = np.flatnonzero((low > level) | (high < level)).tolist()
     anchors = sorted({0, len(rate) - 1, int(rate.argmax()), int(rate.argmin()), *sure})
@@ -44,7 +51,7 @@ def crossings(
         if (rate[start] >= level) == (rate[end] >= level):
             continue
         sign = 1 if rate[end] >= level else -1
-        fitted = sign * isotonic_regression(sign * rate[start : end + 1]).x
+        fitted = sign * _rising(sign * rate[start : end + 1])
         fitted[[0, -1]] = rate[[start, end]]
         step = int(np.argmax((fitted >= level) != (rate[start] >= level))) - 1
         place = _between(places[start + step :], fitted[step : step + 2], level)[0]
