@@ -78,6 +78,7 @@ class Workspace:
 
     _key: object = None
     _inputs: Inputs | None = None
+    _stage: tuple[object, Stage] | None = None
     reuse: Reuse | None = None
     library: Any = None
     """A recognition study's references."""
@@ -89,9 +90,18 @@ class Workspace:
             return config.scene, config.reference, config.true_position, config.target, data
 
         if self._inputs is None or self._key != key():
-            self._inputs = load_inputs(config, files)
+            self._inputs, self._stage = load_inputs(config, files), None
             self._key = key()
         return self._inputs
+
+    def stage(self, config: Config, inputs: Inputs) -> Stage:
+        """The scene of the last `inputs`, with its noise."""
+        key = config.noise, config.seed, config.trial
+        if self.reuse is None:
+            return degraded(config, inputs.scene, inputs.objects)
+        if self._stage is None or self._stage[0] != key:
+            self._stage = key, degraded(config, inputs.scene, inputs.objects)
+        return self._stage[1]
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ class Setup:
     def of(cls, document: Document, config: Config, workspace: Workspace) -> "Setup":
         inputs = workspace.inputs(config, document.files)
         _searched_shape(config, inputs.scene.shape, inputs.reference.shape)
-        stage = degraded(config, inputs.scene, inputs.objects)
+        stage = workspace.stage(config, inputs)
         return replace(cls.staged(document, config, inputs, stage), reuse=workspace.reuse)
 
     @classmethod
