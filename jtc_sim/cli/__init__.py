@@ -59,6 +59,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # then the process is the command's own
         spare_old_objects()
+        # Runs use one BLAS thread. Any others would only spin, for a sixth of a second each.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot otherwise take µ or σ
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

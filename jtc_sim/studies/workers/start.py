@@ -1,7 +1,6 @@
 """Starting local workers. This module loads none of what they need, so it can come first."""
 
 import contextlib
-import importlib
 import os
 import signal
 import threading
@@ -31,7 +30,9 @@ def start_worker(parent: int) -> None:
     if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
         threading.Thread(target=watch, daemon=True).start()
     with contextlib.suppress(ImportError):  # a batch meets it again, and reports it
-        importlib.import_module("jtc_sim.studies.workers.batch")
+        from jtc_sim.experiment import Experiment
+
+        Experiment(bench={"lens": {"focal_length": "1 m"}})  # builds the validators and the units
 
 
 @contextlib.contextmanager
