@@ -29,10 +29,12 @@ def start_worker(parent: int) -> None:
     spare_old_objects()
     if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
         threading.Thread(target=watch, daemon=True).start()
-    with contextlib.suppress(ImportError):  # a batch meets it again, and reports it
-        from jtc_sim.experiment import Experiment
 
-        Experiment(bench={"lens": {"focal_length": "1 m"}})  # builds the validators and the units
+
+def _warm_up() -> None:
+    from jtc_sim.experiment import Experiment
+
+    Experiment(bench={"lens": {"focal_length": "1 m"}})  # builds the validators and the units
 
 
 @contextlib.contextmanager
@@ -57,9 +59,8 @@ def local_workers(count: int) -> Iterator[joblib.Parallel]:
 @contextlib.contextmanager
 def starting_early(workers: int | None) -> Iterator[None]:
     """Workers do their imports while the command does its own, which take as long."""
-    with (
-        local_workers(min(workers or joblib.cpu_count(), _MOST_EARLY)) as parallel,
-        contextlib.closing(parallel([joblib.delayed(int)()])) as started,
-    ):
+    count = min(workers or joblib.cpu_count(), _MOST_EARLY)
+    jobs = [joblib.delayed(_warm_up)()] * count if count > 1 else []
+    with local_workers(count) as parallel, contextlib.closing(parallel(jobs)) as started:
         yield
         list(started)
