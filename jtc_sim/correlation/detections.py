@@ -52,7 +52,7 @@ class Proposal:
 
 
 def _summits(plane: Array) -> tuple[Array, Array]:
-    """The high placements that no neighbour tops, highest first and then in reading order."""
+    """The high placements that no neighbour tops, in reading order."""
     some = plane.ravel()[:: 1 + 2 * (plane.size // (2 * _LOOKED_AT))]
     # In a border that tops nothing, each neighbour is one step along the flattened plane.
     padded, width = np.pad(plane, 1, constant_values=-np.inf).ravel(), plane.shape[1] + 2
@@ -60,8 +60,7 @@ def _summits(plane: Array) -> tuple[Array, Array]:
     for step in (1, -1, width, -width, width + 1, width - 1, 1 - width, -1 - width):
         places = places[padded[places] >= padded[places + step]]
     rows, cols = np.divmod(places - width - 1, width)
-    order = np.argsort(-plane[rows, cols], kind="stable")
-    return rows[order], cols[order]
+    return rows, cols
 
 
 def _is_nearly_perfect(scores: Array, scale: Scale, threshold: float) -> Array:
@@ -99,9 +98,11 @@ def _separate(shape: Shape, rows: Array, cols: Array, reference_shape: Shape) ->
 def _proposals(
     plane: Array, rows: Array, cols: Array, sharp: Array, reference_shape: Shape
 ) -> list[Proposal]:
+    """Highest first, and then in reading order."""
     if not len(rows):
         return []
-    kept = list(_separate(shape_of(plane), rows, cols, reference_shape))
+    order = np.argsort(-plane[rows, cols], kind="stable")
+    kept = order[list(_separate(shape_of(plane), rows[order], cols[order], reference_shape))]
     rows, cols = rows[kept], cols[kept]
     around = surroundings(plane, rows, cols)
     columns = rows, cols, plane[rows, cols], sharp[kept]
@@ -159,8 +160,8 @@ class Search(Model):
         threshold = -NormalDist().inv_cdf(self.false_alarm / max(plane.size, 10_000))
         shape, (rows, cols) = shape_of(plane), _summits(plane)
         sharp = sharpness(plane, rows, cols, scale)
-        is_low = plane[rows, cols] < plane[rows[0], cols[0]] / 2
-        passed = sharp > np.where(is_low, _LOW_PEAK, 1) * threshold
+        scores = plane[rows, cols]
+        passed = sharp > np.where(scores < scores.max() / 2, _LOW_PEAK, 1) * threshold
         doubted = self._edges_align(shape, rows, cols, reference_shape)
         if scale.is_grey:  # then the reference's edge also answers to any point of the scene
             doubted |= sharp < _CLEAR * threshold
@@ -173,12 +174,11 @@ class Search(Model):
             else:
                 seen = sharpness(again, rows[doubted], cols[doubted], scale)
                 passed[doubted] = seen > _SEEN_AGAIN * threshold
-        passed |= _is_nearly_perfect(plane[rows, cols], scale, threshold)
+        passed |= _is_nearly_perfect(scores, scale, threshold)
         found = _proposals(plane, rows[passed], cols[passed], sharp[passed], reference_shape)
         if with_faint:
-            is_high = plane[rows, cols] >= _FAINT_HEIGHT * plane[rows[0], cols[0]]
-            faint = is_high & (sharp > _FAINT * threshold)
-            faint[0] = True
+            faint = (scores >= _FAINT_HEIGHT * scores.max()) & (sharp > _FAINT * threshold)
+            faint[scores.argmax()] = True
             faint &= ~passed
             others = _proposals(plane, rows[faint], cols[faint], sharp[faint], reference_shape)
             found += [replace(each, is_faint=True) for each in others]

@@ -1,5 +1,6 @@
 """How many standard deviations a peak stands above its surroundings, judged from its own plane."""
 
+from itertools import islice
 from math import prod
 
 import numpy as np
@@ -41,16 +42,23 @@ class _Roughness:
             _boxes(shape, rows // stride, cols // stride, reach)
             for reach in (-(-_PEAK // stride), _NEIGHBOURHOOD // stride)
         )
-        self._table = np.zeros(np.add(shape, 1))
+        self._table = np.zeros(np.add(shape, 1), complex)
         self._near_count, self.seen = np.maximum(count - own_count, 1), prod(shape) - own_count
 
-    def of(self, prominence: Array) -> Array:
+    def of(self, prominences: list[Array]) -> list[Array]:
+        """Two at once, as the parts of complex numbers: a running sum takes no longer for them."""
         table = self._table
-        np.cumsum(np.abs(prominence), axis=1, out=table[1:, 1:])
-        np.cumsum(table, axis=0, out=table)
+        for part, prominence in zip((table.real, table.imag), prominences, strict=False):
+            np.abs(prominence, out=part[1:, 1:])
+        np.cumsum(np.cumsum(table, axis=1, out=table), axis=0, out=table)
         own, near = (a - b - c + d for a, b, c, d in map(table.take, (self._own, self._near)))
-        everywhere = (table[-1, -1] - own) / np.maximum(self.seen, 1)
-        return np.asarray(np.maximum((near - own) / self._near_count, everywhere))
+        return [
+            np.maximum(
+                part(near - own) / self._near_count,
+                part(table[-1, -1] - own) / np.maximum(self.seen, 1),
+            )
+            for part in (np.real, np.imag)[: len(prominences)]
+        ]
 
 
 def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
@@ -77,10 +85,11 @@ def sharpness(plane: Array, rows: Array, cols: Array, scale: Scale) -> Array:
     scores, least = plane[rows, cols], np.full(len(rows), np.inf)
     rounding = 1e-5 * top + 1e-30
     steps = [step for step in DIRECTIONS if np.less(np.abs(step), plane.shape).all()]
-    for down, across in steps:
-        moves = [(by * down, by * across) for by in (0, STEP, -STEP)]
-        height = prominence(*(padded.take(places + y * padded.shape[1] + x) for y, x in moves))
-        roughness = rough.of(prominence(*(shifted(*move)[::stride, ::stride] for move in moves)))
+    moves = [[(by * down, by * across) for by in (0, STEP, -STEP)] for down, across in steps]
+    planes = (prominence(*(shifted(*at)[::stride, ::stride] for at in three)) for three in moves)
+    roughnesses = [*rough.of(list(islice(planes, 2))), *rough.of(list(planes))]
+    for three, roughness in zip(moves, roughnesses, strict=True):
+        height = prominence(*(padded.take(places + y * padded.shape[1] + x) for y, x in three))
         if scale.unit is None:
             measured = ((_BINARY_DEVIATION if scale.pixel else _OTHER_DEVIATION) * roughness) ** 2
             floor = max(_LEAST_PIXELS * scale.pixel, rounding) ** 2
