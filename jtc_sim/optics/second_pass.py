@@ -105,7 +105,7 @@ def second_pass(assembly: Assembly, spectra: dict[Channel, Spectrum], rig: Rig) 
         if frame.saturated:  # most often only in the zero order
             is_full = signal + arm.camera.black_level >= (arm.camera.saturation_level or inf)
             clipped.append(_at_lags(assembly, backend.array(is_full), backend, 1).max() > 0.2)
-        amplitude = np.sqrt(np.maximum(_at_lags(assembly, signal, backend), 0), dtype=float)
+        amplitude = np.sqrt(_at_lags(assembly, signal, backend).clip(0, inf), dtype=float)
         return np.asarray(
             amplitude * (scale / pixel_transfer(assembly) if assembly.bench.counts else scale)
         )

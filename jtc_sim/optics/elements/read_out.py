@@ -176,6 +176,8 @@ class Charging:
         return frame
 
     def _quiet(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
+        if not (self.has_shot_noise or self.own_noise or self.bend_top) and self.well is None:
+            return self._mean(image.values, self.patterns[0])
         frame = image.backend.empty(image.grid.shape)
         shots, reads = (
             _normals(name, image, np.random.default_rng(rng.integers(2**63)), recall)

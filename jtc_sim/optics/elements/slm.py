@@ -147,9 +147,12 @@ class SpatialLightModulator(Modulator):
             raise InputError(
                 f"a {size_text(shape)} pattern does not fit a {size_text(beam.panel.shape)} SLM."
             )
-        sizes = abs(shown) if "complex" in str(shown.dtype) else shown
-        if shown.dtype != bool and not -_FULL <= sizes.min() <= sizes.max() <= _FULL:
-            raise InputError("an SLM shows amplitudes of size 1 at most. Divide by the maximum.")
+        if shown.dtype != bool:
+            sizes = abs(shown) if "complex" in str(shown.dtype) else shown
+            if not -_FULL <= sizes.min() <= sizes.max() <= _FULL:
+                raise InputError(
+                    "an SLM shows amplitudes of size 1 at most. Divide by the maximum."
+                )
         shows_any = self.can_show("complex") and self.can_show("grey")
         if not shows_any and not self.can_show(kind := kind_of(shown)):
             raise InputError(f"this SLM cannot show a {kind} pattern.")

@@ -1,6 +1,7 @@
 """The laser and its beam."""
 
 import re
+from math import prod
 from typing import Annotated, Literal
 
 import numpy as np
@@ -92,7 +93,7 @@ class Source(Element):
         """At the beam's centre, in W/m²."""
         if self.waist is not None:
             return 2 * self.delivered_power / (np.pi * self.waist[0] * self.waist[1])
-        return self.delivered_power / float(np.prod(panel.shape) * np.prod(panel.pitch))
+        return self.delivered_power / (prod(panel.shape) * prod(panel.pitch))
 
     @property
     def is_separable(self) -> bool:
