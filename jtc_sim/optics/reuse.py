@@ -7,6 +7,7 @@ same result to the last bit, whether or not it finds anything here.
 import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from math import prod
 
 import cachetools
 import numpy as np
@@ -32,6 +33,16 @@ def digest_of(pairs: Slices) -> bytes:
 
 def _bytes_in(images: dict[int, Image]) -> int:
     return sum(image.values.nbytes for image in images.values())
+
+
+def kept_bytes(plan: Plan, *, double: bool) -> int:
+    """The most that is kept for runs that share this plan's light."""
+    light = (
+        (plan.channel_count if plan.assembly.is_linear else len(plan))
+        * prod(plan.assembly.camera.shape)
+        * (8 if double else 4)
+    )
+    return min(light, HELD_BYTES) + min(Recall.FRAMES * light, HELD_BYTES)
 
 
 @dataclass

@@ -85,9 +85,10 @@ def ideal():
         "jtc-sim, optical pass": ours,
         "jtc-sim, optical pass, one thread": optical_pass(scene, reference, compute={"threads": 1}),
         "jtc-sim, whole correlate call": afresh(lambda: correlate(scene, reference)),
+        "jtc-sim, the same on a prepared bench": lambda: correlate(scene, reference),
         "nine bare float32 rfft2, 512 × 1920": lambda: [scipy.fft.rfft2(bare) for _ in range(9)],
     }
-    show(interleaved(contenders | peers), "jtc-sim, optical pass")
+    show(interleaved(contenders | peers, 15), "jtc-sim, optical pass")
 
 
 def camera():

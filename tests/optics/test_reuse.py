@@ -1,10 +1,15 @@
 """Light that is reused changes no bit of a result."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from experiments import letters
 
 from jtc_sim import Workspace, sweep
+from jtc_sim.experiment import assessment
+from jtc_sim.optics.elements.read_out import Charging
+from jtc_sim.optics.propagation.backend import Backend
 from jtc_sim.optics.reuse import Reuse
 from jtc_sim.optics.rigs.simulated import SimulatedRig
 
@@ -70,3 +75,78 @@ def test_a_sweeps_rows_are_those_of_runs_on_their_own(work, workers):
     alone = [swept.rerun(row).peak.value for row in range(8)]
     assert swept.trials["peak_value"].tolist() == pytest.approx(alone, rel=1e-14)
     assert workers > 1 or 0 < shared["image"] <= (work["image"] - shared["image"]) / 3
+
+
+READ_OUTS = [
+    {"bits": 6},
+    {"bits": 8},
+    {"bits": 8, "black_level": 5},
+    {"bits": None},
+    {"exposure": "30 us"},
+    {"exposure": "3 ms", "bits": 10},
+    {"exposure": "bracket"},
+    {"exposure": "bracket", "gain": 9},
+    {"read_noise": 1},
+    {"read_noise": 2},
+    {"read_noise": 2, "bits": 7},
+    {"read_noise": 0},
+    {"row_noise": 2},
+    {"nonlinearity": 0.02},
+    {"nonlinearity": 0.02, "gain": 1},
+    {"prnu": 0.02},
+    {"prnu": 0.02, "specimen": 2},
+    {"dsnu": 9},
+    {"dark_current": 1e5},
+    {"full_well": 900},
+    {"shot_noise": False},
+]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_read_outs_in_any_order_are_those_of_runs_on_their_own(seed):
+    def scores(keys, trial, workspace):
+        changes = {f"bench.camera.{key}": value for key, value in keys.items()}
+        setup = letters(**NOISE | changes, trial=trial).setup(workspace)
+        return setup.simulate(setup.scoring()).plane
+
+    order = list(READ_OUTS)
+    if seed:
+        np.random.default_rng(seed).shuffle(order)
+    workspace = Workspace(reuse=Reuse())
+    for number, keys in enumerate(order):
+        trial = seed * number // 12
+        assert np.array_equal(scores(keys, trial, workspace), scores(keys, trial, None)), keys
+
+
+def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeypatch):
+    calls = Counter()
+
+    def count(owner, name, weight=lambda *arguments: 1):
+        original = getattr(owner, name)
+
+        def counted(*arguments):
+            calls[name] += weight(*arguments)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count(Backend, "normal", lambda backend, like, rng: like.ndim == 2)
+    count(Charging, "_loud")
+    count(assessment, "correlate_digitally")
+    letters(**NOISE).run()
+    alone = calls.copy()
+    calls.clear()
+    over = {"bench.camera.bits": [6, 8, 12], "bench.camera.saturated_fraction": [0.01, 0.02]}
+    sweep(letters(**NOISE, sweep={"trials": 3, "over": over}), workers=1)
+    # The first trial takes one more of each, before they are seen to repeat.
+    assert calls["normal"] == (3 + 1) * alone["normal"]
+    assert calls["_loud"] == (3 * 2 + 1) * alone["_loud"]
+    assert calls["correlate_digitally"] == 3
+
+
+def test_a_result_can_be_changed_without_changing_the_next():
+    workspace = Workspace(reuse=Reuse())
+    first = letters(**NOISE).run(workspace=workspace)
+    expected = first.digital.copy()
+    first.digital[...] = 0
+    assert np.array_equal(letters(**NOISE).run(workspace=workspace).digital, expected)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from math import inf, prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from jtc_sim.schema.arrays import Shape
 
 _FEW = 0.04  # of the pixels, which are quicker to draw again than to tell apart
 _CACHED = 1 << 16  # pixels
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +47,46 @@ class Image:
 class Recall:
     """The stages of an exposure's last read-out, for a camera that differs only in later ones.
 
-    It holds up to `FRAMES` frames, which must not be changed.
+    A stage is kept only once it has been seen to repeat. All are `FRAMES` frames at most, which
+    must not be changed.
     """
 
     FRAMES = 3
 
     def __init__(self) -> None:
-        self._last: dict[str, tuple[object, Any, Any]] = {}
+        self._keys: dict[str, object] = {}
+        self._kept: dict[str, tuple[Any, Any] | None] = {}
 
     def stage(
-        self, name: str, inputs: object, rng: np.random.Generator, work: Callable[[], Value]
-    ) -> Value:
-        """What `work` gives, with `rng` left as `work` leaves it."""
+        self,
+        name: str,
+        inputs: object,
+        rng: np.random.Generator,
+        work: Callable[[], Any],
+        keep: Callable[[Any], Any] = lambda value: value,
+    ) -> Any:
+        """What `work` gives, with `rng` left as `work` leaves it. `keep` ends any lazy work."""
         key = inputs, rng.bit_generator.state
-        if name not in self._last or self._last[name][0] != key:
-            self._last.pop(name, None)  # whose memory then serves again
-            self._last[name] = key, work(), rng.bit_generator.state
-        _, value, rng.bit_generator.state = self._last[name]
-        return value  # type: ignore[no-any-return]
+        repeats, self._keys[name] = self._keys.get(name) == key, key
+        if not (repeats or name in self._kept):
+            return work()
+        if not repeats:
+            self._kept[name] = None  # whose memory then serves again
+        kept = self._kept[name] = self._kept.get(name) or (keep(work()), rng.bit_generator.state)
+        value, rng.bit_generator.state = kept
+        return value
 
 
 def _normals(
     name: str, image: Image, rng: np.random.Generator, recall: Recall | None
 ) -> Iterable[Tensor]:
     """Block by block. Nothing else may draw from `rng` until they have all been taken."""
-    draws = (image.backend.normal(image.values[rows, :], rng) for rows in image.blocks)
-    if recall is None:
-        return draws
-    return recall.stage(name, (image.grid.shape, image.backend), rng, lambda: list(draws))
+    draws: Iterable[Tensor] = (
+        image.backend.normal(image.values[rows, :], rng) for rows in image.blocks
+    )
+    if recall is not None:
+        draws = recall.stage(name, (image.grid.shape, image.backend), rng, lambda: draws, list)
+    return draws
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from jtc_sim.experiment.config import Config, Steps, is_named
 from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.inputs import ImageShapes, hold_images
 from jtc_sim.optics.elements.sensor import Sensor
+from jtc_sim.optics.reuse import kept_bytes
 from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
@@ -282,6 +283,7 @@ class Study:
         """The count, and time and memory as judged from trials at up to three points."""
         workers, workspace = workers or joblib.cpu_count(), Workspace()
         seconds, memory, lines = [], 0, []
+        is_shared = bool(self._vary) or len({each.light for each in self.points}) < len(self.points)
         for point in sorted({0, len(self.points) // 2, len(self.points) - 1}):
             experiment = self.row(point * self.trials).with_values({"compute.threads": 1})
             try:
@@ -294,7 +296,8 @@ class Study:
             seconds.append(time.perf_counter() - start)
             if result.optical is not None:
                 double = result.run.first_pass.backend.double
-                memory = max(memory, result.run.assembly.memory(double=double))
+                kept = kept_bytes(result.run.plan, double=double) * is_shared
+                memory = max(memory, result.run.assembly.memory(double=double) + kept)
         lines.insert(
             0, f"{len(self.points):,} point(s) × {self.trials:,} trial(s) = {self.size:,} trials."
         )
