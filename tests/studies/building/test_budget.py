@@ -96,3 +96,18 @@ def test_a_part_that_takes_light_is_judged_with_the_exposure_set_again():
         assert costs[1].loc[name, "margin_removed"] == pytest.approx(
             costs[0].loc[name, "margin_removed"], abs=0.1
         )
+
+
+@pytest.mark.parametrize("key", ["bench.lens.defocus", "bench.camera.read_noise"])
+def test_an_error_in_either_lane_is_the_one_that_is_raised(monkeypatch, key):
+    with_values = Experiment.with_values
+
+    def failing(experiment, changes):
+        if key in changes:
+            raise MemoryError
+        return with_values(experiment, changes)
+
+    experiment = bench().with_values({"compute.threads": 2})
+    monkeypatch.setattr(Experiment, "with_values", failing)
+    with pytest.raises(MemoryError):
+        budget(experiment)
