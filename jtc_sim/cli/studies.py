@@ -59,10 +59,14 @@ def _resumable(what: str, workers: int | None, scheduler: str | None) -> Iterato
         raise typer.Exit(130) from None
 
 
-def _starting(workers: int | None, *, is_local: bool) -> contextlib.AbstractContextManager[None]:
+def _starting(
+    workers: int | None, out: Path | None, *, is_local: bool
+) -> contextlib.AbstractContextManager[None]:
+    """A folder that holds something may lack nothing, and then needs no workers."""
     from jtc_sim.studies.workers.start import starting_early
 
-    return starting_early(workers) if is_local else contextlib.nullcontext()
+    is_new = out is not None and not any(out.glob("*"))
+    return starting_early(workers) if is_local and is_new else contextlib.nullcontext()
 
 
 def sweep(
@@ -87,7 +91,7 @@ def sweep(
     ] = None,
 ) -> None:
     """Run, resume or extend a parameter sweep; redraw a finished one."""
-    with _starting(workers, is_local=bool(out) and not (scheduler or dry_run or row is not None)):
+    with _starting(workers, out, is_local=not (scheduler or dry_run) and row is None):
         from jtc_sim.studies.sweep import Study, stored_study
         from jtc_sim.studies.sweep import sweep as run
 
@@ -135,7 +139,7 @@ def recognise(
     formats: Formats = None,
 ) -> None:
     """Look for many references in many scenes; with a truth file, score the matches."""
-    with _starting(workers, is_local=scheduler is None):
+    with _starting(workers, out, is_local=scheduler is None):
         from jtc_sim.studies.recognition.study import recognise as run
 
         experiment = configured(config, settings)

@@ -38,6 +38,17 @@ def _warm_up() -> None:
 
 
 @contextlib.contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """Processes that start meanwhile do so too. Else Ctrl-C gets a traceback from each."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
+
+
+@contextlib.contextmanager
 def local_workers(count: int) -> Iterator[joblib.Parallel]:
     """joblib keeps them for the next call."""
     try:
@@ -61,6 +72,9 @@ def starting_early(workers: int | None) -> Iterator[None]:
     """Workers do their imports while the command does its own, which take as long."""
     count = min(workers or joblib.cpu_count(), _MOST_EARLY)
     jobs = [joblib.delayed(_warm_up)()] * count if count > 1 else []
-    with local_workers(count) as parallel, contextlib.closing(parallel(jobs)) as started:
-        yield
-        list(started)
+    with local_workers(count) as parallel:
+        with _ignoring_ctrl_c():
+            started = parallel(jobs)
+        with contextlib.closing(started):
+            yield
+            list(started)
