@@ -100,7 +100,8 @@ class _SkewedSum:
         import finufft
 
         backend, modes = self._backend, np.ascontiguousarray(self._backend.host(values), complex)
-        error = 1e-13 if backend.double else 1e-8
+        # The angles' own rounding grows with the size, and finufft refuses to promise less.
+        error = 1e-15 * max(*modes.shape, 100) if backend.double else 1e-8
         down, across = self._angles
         sums = finufft.nufft2d2(down, across, modes, eps=error, isign=-1, nthreads=1)
         return backend.array(sums.reshape(self._after.shape) * self._after)
