@@ -1,5 +1,6 @@
 """From the light on a sensor to the electrons that reach its converter, with all their noise."""
 
+import pickle
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -66,7 +67,7 @@ class Recall:
         keep: Callable[[Any], Any] = lambda value: value,
     ) -> Any:
         """What `work` gives, with `rng` left as `work` leaves it. `keep` ends any lazy work."""
-        key = inputs, rng.bit_generator.state
+        key = inputs, pickle.dumps(rng.bit_generator.state)
         repeats, self._keys[name] = self._keys.get(name) == key, key
         if not (repeats or name in self._kept):
             return work()

@@ -63,5 +63,5 @@ def poisson(means: Array, rng: np.random.Generator) -> Array:
     within = bins[unsure] + rng.random(len(unsure))
     counts[unsure] = np.searchsorted(steps, within, "right") % _MOST
     events = rng.integers(len(means), size=rng.poisson(len(means) / _MEANS))
-    np.add.at(counts, events[rng.random(len(events)) < scaled[events] % 1], np.int8(1))
+    np.add.at(counts, events[rng.random(len(events)) < np.fmod(scaled[events], 1)], np.int8(1))
     return counts

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from jtc_sim import Grid, SquareLawDetector
-from jtc_sim.optics.elements.read_out import Image
+from jtc_sim.optics.elements.read_out import Image, Recall
 from jtc_sim.optics.propagation.backend import Backend
 
 SINGLE = Backend(double=False)
@@ -62,5 +62,9 @@ def test_any_of_numpys_generators_gives_the_same_noise(bits):
     rng = np.random.Generator(bits(0))
     frame = camera.detect(Image(light, 1, GRID, 633e-9, SINGLE), rng, seconds=1)
     assert (frame.mean(), frame.std()) == pytest.approx((5, 3), abs=0.03)
+    image, recall = Image(light, 1, GRID, 633e-9, SINGLE), Recall()
+    for _ in range(3):
+        again = camera.detect(image, np.random.Generator(bits(0)), seconds=1, recall=recall)
+        assert np.array_equal(again, frame)
     draws = SINGLE.normal(light, rng)
     assert (draws.mean(), draws.std()) == pytest.approx((0, 1), abs=0.01)
