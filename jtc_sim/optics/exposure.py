@@ -75,9 +75,12 @@ def combined_frame(
     black, size = camera.black_level if dark is None else dark, prod(raw.shape)
     if full is None:
         return (raw - black if dark is not None or black else raw), 0.0, 0.0
-    empty = int(xp.count_nonzero(raw <= camera.black_level)) / size
+    blocks = (raw[rows, :] for rows in backend.blocks(*raw.shape))  # each is fetched only once
+    counts = [
+        [int(xp.count_nonzero(m)) for m in (b <= camera.black_level, b >= full)] for b in blocks
+    ]
+    empty, saturated = (sum(each) / size for each in zip(*counts, strict=True))
     if len(dose.times) == 1:
-        saturated = int(xp.count_nonzero(raw >= full)) / size
         if dark is not None or black:
             raw -= black
         return raw, saturated, empty

@@ -58,6 +58,9 @@ class Recall:
         self._keys: dict[str, object] = {}
         self._kept: dict[str, tuple[Any, Any] | None] = {}
 
+    def holds(self, frame: Tensor) -> bool:
+        return any(kept and kept[0] is frame for kept in self._kept.values())
+
     def stage(
         self,
         name: str,
@@ -85,9 +88,15 @@ def _normals(
     draws: Iterable[Tensor] = (
         image.backend.normal(image.values[rows, :], rng) for rows in image.blocks
     )
-    if recall is not None:
-        draws = recall.stage(name, (image.grid.shape, image.backend), rng, lambda: draws, list)
-    return draws
+    if recall is None:
+        return draws
+
+    def as_one(blocks: Iterable[Tensor]) -> list[Tensor]:
+        """One large array gets its memory from the system far more quickly than many small."""
+        whole = image.backend.xp.concat(list(blocks))
+        return [whole[rows, :] for rows in image.blocks]
+
+    return iter(recall.stage(name, (image.grid.shape, image.backend), rng, lambda: draws, as_one))
 
 
 @dataclass(frozen=True)
@@ -204,7 +213,7 @@ class Charging:
         return frame
 
     def whole(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
-        """All the pixels. With a `recall`, that is one of its frames."""
+        """All the pixels. The `recall` may hold that frame."""
 
         def work() -> Tensor:
             offset = self._offset(image, rng)

@@ -219,9 +219,10 @@ class Sensor(Device):
             self._convert(some := charging.some(image, where, rng), some, backend)
             return some
         electrons = charging.whole(image, rng, recall)
-        if recall is None and not (self.bits or self.gain or self.black_level):
+        is_held = recall is not None and recall.holds(electrons)
+        if not (is_held or self.bits or self.gain or self.black_level):
             return electrons
-        frame = electrons if recall is None else backend.empty(shape)
+        frame = backend.empty(shape) if is_held else electrons
         for rows in image.blocks:
             self._convert(electrons[rows, :], frame[rows, :], backend)
         return frame
