@@ -86,6 +86,8 @@ READ_OUTS = [
     {"exposure": "3 ms", "bits": 10},
     {"exposure": "bracket"},
     {"exposure": "bracket", "gain": 9},
+    {"read_noise": 0.3},
+    {"read_noise": 0.5},
     {"read_noise": 1},
     {"read_noise": 2},
     {"read_noise": 2, "bits": 7},
@@ -131,7 +133,7 @@ def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeyp
         monkeypatch.setattr(owner, name, counted)
 
     count(Backend, "normal", lambda backend, like, rng: like.ndim == 2)
-    count(Charging, "_loud")
+    count(Charging, "_in_one_draw")
     count(assessment, "correlate_digitally")
     letters(**NOISE).run()
     alone = calls.copy()
@@ -140,7 +142,7 @@ def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeyp
     sweep(letters(**NOISE, sweep={"trials": 3, "over": over}), workers=1)
     # The first trial takes one more of each, before they are seen to repeat.
     assert calls["normal"] == (3 + 1) * alone["normal"]
-    assert calls["_loud"] == (3 * 2 + 1) * alone["_loud"]
+    assert calls["_in_one_draw"] == (3 * 2 + 1) * alone["_in_one_draw"]
     assert calls["correlate_digitally"] == 3
 
 

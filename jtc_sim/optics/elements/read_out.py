@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from math import inf, prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from jtc_sim.optics.elements.shot_noise import (
     LOUD,
+    SMOOTHING,
+    count_faint,
     doubtful_means,
     with_both_noises,
     with_shot_noise,
@@ -96,7 +98,10 @@ def _normals(
         whole = image.backend.xp.concat(list(blocks))
         return [whole[rows, :] for rows in image.blocks]
 
-    return iter(recall.stage(name, (image.grid.shape, image.backend), rng, lambda: draws, as_one))
+    return cast(
+        Iterable[Tensor],
+        recall.stage(name, (image.grid.shape, image.backend), rng, lambda: draws, as_one),
+    )
 
 
 @dataclass(frozen=True)
@@ -184,19 +189,23 @@ class Charging:
             is_near &= image.values < high / (1 - spread)
         return backend.indices(is_near), is_bright
 
-    def _loud(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
+    def _in_one_draw(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
         """One draw for both noises. A full well clips between them, so near it both are drawn."""
         backend, (doubtful, is_bright) = image.backend, self._in_doubt(image)
         frame, well = backend.empty(image.grid.shape), self.well if is_bright else None
+        counting = np.random.default_rng(rng.integers(2**63)) if self.own_noise < LOUD else None
         for rows, mean, draw in zip(
             image.blocks, self._means(image), _normals("shot", image, rng, recall), strict=True
         ):
             frame[rows, :] = with_both_noises(mean, self.own_noise, draw, backend, well)
+            if counting:
+                read = self.own_noise * draw
+                count_faint(frame[rows, :], mean, read, self.well, counting, backend)
         if doubtful is not None:
             backend.xp.reshape(frame, (-1,))[doubtful] = self._at(image, doubtful, rng)
         return frame
 
-    def _quiet(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
+    def _in_steps(self, image: Image, rng: np.random.Generator, recall: Recall | None) -> Tensor:
         if not (self.has_shot_noise or self.own_noise or self.bend_top) and self.well is None:
             return self._mean(image.values, self.patterns[0])
         frame = image.backend.empty(image.grid.shape)
@@ -217,8 +226,8 @@ class Charging:
 
         def work() -> Tensor:
             offset = self._offset(image, rng)
-            is_loud = self.has_shot_noise and self.own_noise >= LOUD and not self.bend_top
-            frame = (self._loud if is_loud else self._quiet)(image, rng, recall)
+            is_smooth = self.has_shot_noise and self.own_noise >= SMOOTHING and not self.bend_top
+            frame = (self._in_one_draw if is_smooth else self._in_steps)(image, rng, recall)
             if offset is not None:
                 frame += offset
             return frame

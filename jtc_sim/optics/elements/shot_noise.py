@@ -3,12 +3,16 @@
 That draw has the right mean, variance and skew. The excess kurtosis that it lacks is under 1/30.
 """
 
+from math import inf
+
 import numpy as np
 
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.draws import POISSON_BELOW
 
-LOUD = 3.0  # electrons of read noise, which hide the steps between counts
+# Electrons of read noise.
+SMOOTHING = 1.0  # hides the steps between counts, to 1e-8
+LOUD = 3.0  # also hides how the smallest counts differ from a skewed normal draw
 
 
 def with_shot_noise(
@@ -29,7 +33,8 @@ def with_shot_noise(
 def with_both_noises(
     mean: Tensor, read_noise: float, draw: Tensor, backend: Backend, well: float | None
 ) -> Tensor:
-    """mean + z·σ + (z² − 1)·mean/(6σ²), with σ² = mean + read_noise², for a `LOUD` camera.
+    """mean + z·σ + (z² − 1)·mean/(6σ²), with σ² = mean + read_noise², for a `LOUD` camera,
+    or for larger counts on a `SMOOTHING` one.
 
     z is the normal `draw`. A mean over the `well` is taken to fill it every time.
     """
@@ -46,6 +51,21 @@ def with_both_noises(
     signal -= skew
     signal += mean
     return signal
+
+
+def count_faint(
+    signal: Tensor,
+    mean: Tensor,
+    read: Tensor,
+    well: float | None,
+    rng: np.random.Generator,
+    backend: Backend,
+) -> None:
+    """Put Poisson's counts and the `read` noise in place of `signal` wherever the mean is small."""
+    signal, mean, read = (backend.xp.reshape(each, (-1,)) for each in (signal, mean, read))
+    faint = backend.indices(mean < POISSON_BELOW)
+    counts = backend.poisson(mean[faint], rng)
+    signal[faint] = backend.xp.clip(counts, 0.0, well or inf) + read[faint]
 
 
 def doubtful_means(well: float) -> tuple[float, float]:

@@ -22,8 +22,8 @@ def test_normal_draws_are_normal_far_into_their_tails(rng):
     assert abs(np.mean(draws[1:] * draws[:-1])) < 2e-3
 
 
-@pytest.mark.parametrize("read_noise", [1, 3, 7])
-@pytest.mark.parametrize("mean", [0, 0.5, 9, 80, 950, 1000, 1100, 5000])
+@pytest.mark.parametrize("read_noise", [0.4, 1, 2.3, 3, 7])
+@pytest.mark.parametrize("mean", [0, 0.5, 9, 29, 31, 80, 950, 1000, 1100, 5000])
 def test_shot_and_read_noise_have_their_joint_distribution(mean, read_noise):
     camera = SquareLawDetector(full_well=1000, read_noise=read_noise)
     light = np.full(GRID.shape, mean / camera.electron_rate(GRID, 633e-9), np.float32)
