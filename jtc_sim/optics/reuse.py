@@ -62,6 +62,10 @@ class Reuse:
             self._aside = last = key, work()
         return last[1].copy()
 
+    def forget_light(self) -> None:
+        """For a caller that knows that it will not meet the same light again."""
+        self._light.clear()
+
     def first_pass(
         self, plan: Plan, rig: SimulatedRig, work: Callable[[Known], FirstPass]
     ) -> FirstPass:

@@ -159,6 +159,12 @@ class _Runs:
         workspace: Workspace = vars(self._local).setdefault("workspace", Workspace(reuse=Reuse()))
         return workspace
 
+    def once(self, changes: Changes) -> _Figures:
+        """For a step of a search, whose light no other run shares."""
+        if reuse := self._workspace.reuse:
+            reuse.forget_light()
+        return self(changes)
+
     def __call__(self, changes: Changes, *, under_stress: bool = False) -> _Figures:
         variant = self._bases[under_stress].with_values(changes)
         camera = variant.config.bench.camera
@@ -227,7 +233,7 @@ def _searches(runs: _Runs) -> list[tuple[str, str, Callable[[], tuple[float, boo
     def survives(key: str, is_pair: bool, specimens: list[Changes], size: float) -> bool:
         with_none = runs({key: [0.0, 0.0] if is_pair else 0.0})
         tries = (
-            runs({key: [0.0, size] if is_pair else size} | each)
+            runs.once({key: [0.0, size] if is_pair else size} | each)
             for each in specimens[: None if size else 1]
         )
         return all(each.standing.survives(with_none.standing) for each in tries)
