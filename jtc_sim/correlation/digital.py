@@ -39,7 +39,8 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
         )
 
     def products(pair: SlicePair) -> tuple[Channel, list[Array]]:
-        scene, reference = spectrum(pair.scene), pair.weight * pair.reference
+        scene = spectrum(pair.scene)
+        reference = pair.reference if pair.weight == 1 else pair.weight * pair.reference
         parts = (reference.real, reference.imag) if np.iscomplexobj(reference) else (reference,)
         spectra = [spectrum(part) for part in parts]
         for part in spectra:
@@ -54,7 +55,8 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
                 totals[part] += product
 
     def magnitude(totals: dict[int, Array]) -> Array:
-        parts = [fft.irfft2(total, size)[:rows, :cols] for total in totals.values()]
+        wanted = (fft.ifft(total, axis=0, overwrite_x=True)[:rows] for total in totals.values())
+        parts = [fft.irfft(each, size[1])[:, :cols] for each in wanted]
         return np.asarray(np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
 
     plane = combined((channel, magnitude(totals)) for channel, totals in sums.items())
