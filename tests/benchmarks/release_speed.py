@@ -118,7 +118,7 @@ def _trials_alone(folder, example, keys):
     return lambda: [float(python(folder, "-c", code, f"configs/{example}.yaml", json.dumps(keys)))]
 
 
-def release_sweeps(rounds=2):
+def release_sweeps(rounds=3):
     """Whole commands on all cores, with their plots."""
     after_the_lens = {
         "bench.camera.read_noise": [2, 10, 50],
