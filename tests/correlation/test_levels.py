@@ -165,6 +165,7 @@ def vessel_hits(trials, levels, shape):
     return hits
 
 
+@pytest.mark.slow
 def test_per_frame_levels_survive_gain_and_glare_where_a_shared_range_does_not():
     assert vessel_hits(20, {"range": "per-frame"}, (256, 320)) >= 19
     assert vessel_hits(5, {"range": "per-frame", "estimator": "median-of-medians"}, (256, 320)) == 5

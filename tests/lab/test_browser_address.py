@@ -11,6 +11,7 @@ pytestmark = pytest.mark.xdist_group("browser")
 slow = pytest.mark.slow
 
 
+@pytest.mark.slow
 def test_a_link_reload_back_and_forward_all_show_the_same(driver, address):
     tab = Tab(driver, f"{address}?lesson=5")
     assert tab.get("lessons", "active") == 4

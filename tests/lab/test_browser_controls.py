@@ -209,6 +209,7 @@ def test_bad_and_oversized_uploads_keep_the_state(tab, tmp_path):
     assert (tab.get("Scene", "value"), tab.get("box", "active")) == ("two-dots", False)
 
 
+@pytest.mark.slow
 def test_an_upload_outlives_a_sample_and_downloads_as_what_run_reproduces(
     tab, tmp_path, downloads, cli
 ):
