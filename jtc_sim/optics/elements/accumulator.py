@@ -2,12 +2,8 @@
 
 from typing import Any, Literal
 
-import numpy as np
+from jtc_sim.schema.arrays import Channel
 
-from jtc_sim.optics.propagation.backend import DOUBLE
-from jtc_sim.schema.arrays import Channel, shape_of
-
-_CACHED = 1 << 16  # pixels
 Role = Literal["joint", "reference"]
 """Which of a channel's sums a frame goes to."""
 
@@ -34,15 +30,12 @@ class JointPowerSpectrumAccumulator:
         channel: Channel | None = None,
         role: Role = "joint",
     ) -> None:
-        signal = frame - float(self.black_level) if self.black_level else frame
-        key, coefficient = (channel or Channel(), role), float(coefficient)
-        if key not in self.sums:
-            self.sums[key] = signal * coefficient
-        elif isinstance(signal, np.ndarray) and signal.ndim == 2:  # with no whole frame in between
-            for rows in DOUBLE.blocks(*shape_of(signal), _CACHED):
-                self.sums[key][rows] += signal[rows] * coefficient
+        term = (frame - float(self.black_level) if self.black_level else frame) * float(coefficient)
+        key = channel or Channel(), role
+        if key in self.sums:
+            self.sums[key] += term
         else:
-            self.sums[key] += signal * coefficient
+            self.sums[key] = term
 
     @property
     def spectrum(self) -> Any:
