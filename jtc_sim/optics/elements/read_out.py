@@ -199,8 +199,9 @@ class Charging:
         ):
             frame[rows, :] = with_both_noises(mean, self.own_noise, draw, backend, well)
             if counting:
-                read = self.own_noise * draw
-                count_faint(frame[rows, :], mean, read, self.well, counting, backend)
+                count_faint(
+                    frame[rows, :], mean, self.own_noise, draw, self.well, counting, backend
+                )
         if doubtful is not None:
             backend.xp.reshape(frame, (-1,))[doubtful] = self._at(image, doubtful, rng)
         return frame

@@ -56,16 +56,17 @@ def with_both_noises(
 def count_faint(
     signal: Tensor,
     mean: Tensor,
-    read: Tensor,
+    read_noise: float,
+    draw: Tensor,
     well: float | None,
     rng: np.random.Generator,
     backend: Backend,
 ) -> None:
-    """Put Poisson's counts and the `read` noise in place of `signal` wherever the mean is small."""
-    signal, mean, read = (backend.xp.reshape(each, (-1,)) for each in (signal, mean, read))
+    """Put Poisson's counts and the read noise in place of `signal` wherever the mean is small."""
+    signal, mean, draw = (backend.xp.reshape(each, (-1,)) for each in (signal, mean, draw))
     faint = backend.indices(mean < POISSON_BELOW)
     counts = backend.poisson(mean[faint], rng)
-    signal[faint] = backend.xp.clip(counts, 0.0, well or inf) + read[faint]
+    signal[faint] = backend.xp.clip(counts, 0.0, well or inf) + read_noise * draw[faint]
 
 
 def doubtful_means(well: float) -> tuple[float, float]:
