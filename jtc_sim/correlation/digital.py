@@ -1,6 +1,8 @@
 """Digital correlation, with none of the optics' code."""
 
-from math import inf, prod, sqrt
+from collections.abc import Iterable
+from itertools import islice
+from math import log, prod, sqrt
 
 import numpy as np
 from scipy import fft
@@ -11,7 +13,8 @@ from jtc_sim.schema.arrays import Array, Channel, Shape, SlicePair
 from jtc_sim.schema.channels import combined
 from jtc_sim.schema.threads import ordered_map
 
-_SINGLE_ROUNDING = 1e-6
+_ROUNDING = 2e-15  # of √(Σ scene²·Σ reference²)
+_SLACK = 0.25  # of a count
 
 
 def placements(images: LevelImages) -> Shape:
@@ -20,23 +23,52 @@ def placements(images: LevelImages) -> Shape:
     return rows - height + 1, cols - width + 1
 
 
-def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
-    """Each channel is |Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]| at [r, c].
+def _in_digits(slices: list[Array], base: float) -> Array:
+    """Σ baseʲ·slices[j]."""
+    total = slices[-1].astype(float)
+    for digit in slices[-2::-1]:
+        total *= base
+        total += digit
+    return total
 
-    It is in double precision, unless single is sure to round to the same whole numbers.
+
+def _counted(images: LevelImages, pairs: Iterable[SlicePair], most: float, threads: int) -> Array:
+    """The matches of pairs of 0 and 1, which number `most` at most. Several share a transform.
+
+    This is Kronecker's substitution. The correlation of Σ B⁻ʲ·scene[j] with Σ Bʲ·reference[j] has
+    the matches as its units digit in base B, and unlike slices meet only in the other digits.
+    Those after the point stay under ½. It takes as many slices as rounding leaves room for.
     """
-    is_count = scoring.whole_numbers and scoring.scale.unit == 1
-    # For slices of 0 and 1 the error stays under this share of √(scene's sum × reference's sum).
-    worst = _SINGLE_ROUNDING * sqrt(prod(images.scene.shape) * (scoring.scale.perfect or inf))
-    kind = np.float32 if is_count and worst < 0.1 else np.float64
+    base, waiting = 2 * most + 2, iter(pairs)
+    room = _SLACK / (_ROUNDING * sqrt(prod(images.scene.shape) * base / 2))
+    digits = 1 + max(int(log(room, base)), 0)
+    bundles = (
+        SlicePair(
+            _in_digits([pair.scene for pair in bundle], 1 / base),
+            _in_digits([pair.reference for pair in bundle], base),
+        )
+        for bundle in iter(lambda: list(islice(waiting, digits)), [])
+    )
+    whole = np.floor(_correlated(images, bundles, threads) + _SLACK)
+    return np.asarray(whole - base * np.floor(whole / base))
+
+
+def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
+    """Each channel is |Σ_pairs weight·Σ scene[r + y, c + x]·reference*[y, x]| at [r, c]."""
+    if scoring.most_matches:
+        return _counted(images, scoring.slices, scoring.most_matches, threads)
+    plane = _correlated(images, scoring.slices, threads)
+    return np.rint(plane) if scoring.whole_numbers else plane
+
+
+def _correlated(images: LevelImages, pairs: Iterable[SlicePair], threads: int) -> Array:
     rows, cols = placements(images)
     # Wrap-around reaches only placements that are not wholly inside the scene.
     size = [fft.next_fast_len(length, real=True) for length in images.scene.shape]
 
     def spectrum(image: Array) -> Array:
-        return np.asarray(
-            fft.fft(fft.rfft(image.astype(kind), size[1]), size[0], axis=0, overwrite_x=True)
-        )
+        halfway = fft.rfft(np.asarray(image, float), size[1])
+        return np.asarray(fft.fft(halfway, size[0], axis=0, overwrite_x=True))
 
     def products(pair: SlicePair) -> tuple[Channel, list[Array]]:
         scene = spectrum(pair.scene)
@@ -48,7 +80,7 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
         return pair.channel, spectra
 
     sums: dict[Channel, dict[int, Array]] = {}
-    for channel, spectra in ordered_map(products, scoring.slices, threads):
+    for channel, spectra in ordered_map(products, pairs, threads):
         totals = sums.setdefault(channel, {})
         for part, product in enumerate(spectra):
             if totals.setdefault(part, product) is not product:
@@ -59,8 +91,7 @@ def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1)
         parts = [fft.irfft(each, size[1])[:, :cols] for each in wanted]
         return np.asarray(np.hypot(*parts) if len(parts) == 2 else np.abs(parts[0]))
 
-    plane = combined((channel, magnitude(totals)) for channel, totals in sums.items())
-    return np.rint(plane, dtype=float) if scoring.whole_numbers else plane
+    return combined((channel, magnitude(totals)) for channel, totals in sums.items())
 
 
 def definition_error(plane: Array, scoring: Scoring, peak: Shape) -> float:

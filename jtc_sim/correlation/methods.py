@@ -82,7 +82,9 @@ class Morphological(Optical):
                 below = float(value)
 
         slices = Slices(steps if images.count is None else thresholds)
-        overlap = Scoring(slices, pixelwise(images, np.minimum), Scale(), has_whole_values(images))
+        most = None if images.count is None else float(images.reference.samples().sum(dtype=float))
+        definition = pixelwise(images, np.minimum)
+        overlap = Scoring(slices, definition, Scale(), has_whole_values(images), most_matches=most)
         return _normalised(images, overlap) if self.normalise else overlap
 
 
@@ -229,7 +231,8 @@ class Weighted(Optical):
                 f"apart, so a tolerance of {self.tolerance:g} reaches no other level. Raise it, "
                 "or give levels a range.",
             )
-        return Scoring(Slices(pairs), pixelwise(images, weight), scale, counts, warnings)
+        definition, most = pixelwise(images, weight), scale.perfect
+        return Scoring(Slices(pairs), definition, scale, counts, warnings, most_matches=most)
 
 
 _Any = (

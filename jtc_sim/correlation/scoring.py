@@ -43,6 +43,8 @@ class Scoring:
     whole_numbers: bool = False
     warnings: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    most_matches: float | None = None
+    """The reference's bright pixels in all slices, if each pair holds 0 and 1 and counts once."""
 
 
 @dataclass(frozen=True)
@@ -199,4 +201,7 @@ def matching(images: LevelImages, weights: Array | None = None) -> Scoring:
         return same if weights is None else same * weights[np.searchsorted(levels, f)]
 
     scale = counting(images, weight)
-    return Scoring(Slices(pairs), pixelwise(images, weight), scale, weights is None)
+    most = scale.perfect if weights is None else None
+    return Scoring(
+        Slices(pairs), pixelwise(images, weight), scale, weights is None, most_matches=most
+    )

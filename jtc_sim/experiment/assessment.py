@@ -39,7 +39,7 @@ def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:
     work = partial(correlate_digitally, setup.images, scoring, threads)
     if setup.reuse is None:
         return work()
-    return setup.reuse.aside(scoring.slices, (scoring.whole_numbers, scoring.scale), work)
+    return setup.reuse.aside(scoring.slices, scoring.whole_numbers, work)
 
 
 def assess(
