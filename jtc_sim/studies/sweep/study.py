@@ -6,7 +6,7 @@ import json
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
@@ -18,7 +18,6 @@ from jtc_sim.experiment.document import Document
 from jtc_sim.experiment.inputs import ImageShapes, hold_images
 from jtc_sim.optics.elements.sensor import Sensor
 from jtc_sim.optics.reuse import kept_bytes
-from jtc_sim.plots.sweep import Dimension
 from jtc_sim.schema import limits
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import first_problem
@@ -28,6 +27,9 @@ from jtc_sim.studies.fingerprint import essence
 from jtc_sim.studies.sweep.cells import Cell, cell_of, resolved
 from jtc_sim.studies.sweep.varying import draw_for
 from jtc_sim.studies.trials import Recipe
+
+if TYPE_CHECKING:
+    from jtc_sim.plots.sweep import Dimension
 
 
 @dataclass(frozen=True)
@@ -246,8 +248,9 @@ class Study:
         """The columns that `vary` adds, and their units."""
         return {name: draw.unit for draw in self.points[0].recipe.draws for name in draw.columns}
 
-    def dimensions(self) -> list[Dimension]:
+    def dimensions(self) -> list["Dimension"]:
         """Each axis of the grid, named after the first key that moves along it."""
+        from jtc_sim.plots.sweep import Dimension  # which loads matplotlib
 
         def along(axis: int, key: str, *companions: str) -> Dimension:
             stride, steps = math.prod(self.shape[axis + 1 :]), self._steps[key]

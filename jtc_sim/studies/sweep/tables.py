@@ -9,11 +9,11 @@ import pandas as pd
 
 from jtc_sim.storage.outputs import updating
 from jtc_sim.storage.tables import write_csv
+from jtc_sim.studies.sweep.sensitivity import sensitivities
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
 from jtc_sim.studies.sweep.summary import summarise
 from jtc_sim.studies.sweep.thresholds import thresholds
-from jtc_sim.studies.sweep.varying import sensitivities
 from jtc_sim.studies.trials import COLUMNS, FLAGS
 
 

@@ -10,9 +10,10 @@ from scipy.special import expit
 
 from jtc_sim import Experiment, InputError, budget, sweep
 from jtc_sim.studies.intervals import wilson
-from jtc_sim.studies.sweep import Study, SweepResult
+from jtc_sim.studies.sweep import Study
+from jtc_sim.studies.sweep.result import SweepResult
+from jtc_sim.studies.sweep.sensitivity import sensitivities
 from jtc_sim.studies.sweep.thresholds import crossings
-from jtc_sim.studies.sweep.varying import sensitivities
 
 SCENE, REFERENCE = planted()
 ROTATION = "bench.camera.rotation"
