@@ -3,7 +3,9 @@
 import contextlib
 import enum
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -59,14 +61,12 @@ def _resumable(what: str, workers: int | None, scheduler: str | None) -> Iterato
         raise typer.Exit(130) from None
 
 
-def _starting(
-    workers: int | None, out: Path | None, *, is_local: bool
-) -> contextlib.AbstractContextManager[None]:
-    """A folder that holds something may lack nothing, and then needs no workers."""
-    from jtc_sim.studies.workers.start import starting_early
+def _client(
+    workers: int | None, scheduler: str | None, meanwhile: Callable[[], object] = lambda: None
+) -> contextlib.AbstractContextManager[object]:
+    from jtc_sim.studies.workers.forks import forked
 
-    is_new = out is not None and not any(out.glob("*"))
-    return starting_early(workers) if is_local and is_new else contextlib.nullcontext()
+    return forked(workers, meanwhile) if scheduler is None else contextlib.nullcontext(scheduler)
 
 
 def sweep(
@@ -91,11 +91,10 @@ def sweep(
     ] = None,
 ) -> None:
     """Run, resume or extend a parameter sweep; redraw a finished one."""
-    with _starting(workers, out, is_local=not (scheduler or dry_run) and row is None):
-        from jtc_sim.studies.sweep import Study, stored_study
-        from jtc_sim.studies.sweep import sweep as run
+    from jtc_sim.studies.sweep import Study, stored_study
+    from jtc_sim.studies.sweep import sweep as run
 
-        experiment = configured(config, settings)
+    experiment = configured(config, settings)
     swept_keys = experiment.config.sweep.over if experiment.config.sweep else {}
     for key in swept_keys.keys() & set(experiment.document.edited):
         raise InputError(f"--set {key}: the sweep sets this key. Use --set 'sweep.over.{key}=[…]'.")
@@ -112,12 +111,16 @@ def sweep(
         if stored.model != MODEL:
             print(f"Warning: {stored.other_model(out)} So this run may differ from its row.")
         return
-    with _resumable("trials", workers, scheduler) as progress:
+    load_plots = partial(import_module, "jtc_sim.studies.sweep.result")
+    with (
+        _client(workers, scheduler, meanwhile=load_plots) as client,
+        _resumable("trials", workers, scheduler) as progress,
+    ):
         swept = run(
             experiment,
             out,
             workers=workers,
-            client=scheduler,
+            client=client,
             formats=formats or (),
             progress=progress,
         )
@@ -139,16 +142,18 @@ def recognise(
     formats: Formats = None,
 ) -> None:
     """Look for many references in many scenes; with a truth file, score the matches."""
-    with _starting(workers, out, is_local=scheduler is None):
+    experiment = configured(config, settings)
+    with (
+        _client(workers, scheduler) as client,
+        _resumable("scenes", workers, scheduler) as progress,
+    ):
         from jtc_sim.studies.recognition.study import recognise as run
 
-        experiment = configured(config, settings)
-    with _resumable("scenes", workers, scheduler) as progress:
         found = run(
             experiment,
             out,
             workers=workers,
-            client=scheduler,
+            client=client,
             formats=formats or (),
             progress=progress,
         )

@@ -19,7 +19,7 @@ def test_young_cycles_are_still_collected():
 
 
 def test_a_workers_first_steps_come_before_its_slow_imports():
-    code = "import sys, jtc_sim.studies.workers.start; print('scipy' in sys.modules)"
+    code = "import sys, jtc_sim.studies.workers.process; print('scipy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -1,11 +1,15 @@
-"""Handing batches to local processes."""
+"""Handing batches to new local processes."""
 
+import os
+import warnings
 from collections.abc import Generator
+from concurrent.futures.process import BrokenProcessPool
 
 import joblib
 
+from jtc_sim.schema.errors import MachineError
 from jtc_sim.studies.workers.batch import Batches, Finished, forget, packed, run_batch
-from jtc_sim.studies.workers.start import local_workers
+from jtc_sim.studies.workers.process import KILLED, start_worker
 
 
 def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, None, None]:
@@ -13,7 +17,15 @@ def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, No
     held = packed(batches.files)
     jobs = (joblib.delayed(run_batch)(batch, held) for batch in batches)
     try:
-        with local_workers(count) as parallel:
-            yield from parallel(jobs)
+        with (
+            joblib.parallel_config(
+                "loky", inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
+            ),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", module="joblib")  # of batches that Ctrl-C drops
+            yield from joblib.Parallel(count, return_as="generator_unordered", batch_size=1)(jobs)
+    except BrokenProcessPool:
+        raise MachineError(KILLED) from None
     finally:
         forget()

@@ -4,17 +4,20 @@ import contextlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 
-from jtc_sim.plots.style import Sheet
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 from jtc_sim.storage.outputs import updating
 from jtc_sim.studies.workers.batch import Batches
 from jtc_sim.studies.workers.cluster import run_on_cluster
+from jtc_sim.studies.workers.forks import Forks
 from jtc_sim.studies.workers.local import run_locally
+
+if TYPE_CHECKING:
+    from jtc_sim.plots.style import Sheet
 
 
 @contextlib.contextmanager
@@ -50,9 +53,12 @@ def compute(
     """Store each batch's rows as they arrive, and return the batches' own seconds."""
     done, seconds = total - batches.count, 0.0
     if batches.count:
-        runner = (
-            run_locally(batches, workers) if client is None else run_on_cluster(batches, client)
-        )
+        if isinstance(client, Forks):
+            runner = client.run(batches)
+        elif client is None:
+            runner = run_locally(batches, workers)
+        else:
+            runner = run_on_cluster(batches, client)
         with contextlib.closing(runner):
             for finished in runner:
                 store(finished.rows)
@@ -63,7 +69,7 @@ def compute(
     return seconds
 
 
-def save_figures(folder: Path, figures: dict[str, Sheet], formats: Iterable[str]) -> None:
+def save_figures(folder: Path, figures: dict[str, "Sheet"], formats: Iterable[str]) -> None:
     """As PNG, in `formats`, and in any format that the folder has them in already."""
     for name, figure in figures.items():
         drawn = [suffix for suffix in ("pdf", "svg") if (folder / f"{name}.{suffix}").exists()]
