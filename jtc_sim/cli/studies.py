@@ -3,9 +3,7 @@
 import contextlib
 import enum
 import sys
-from collections.abc import Callable, Iterator
-from functools import partial
-from importlib import import_module
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -62,11 +60,11 @@ def _resumable(what: str, workers: int | None, scheduler: str | None) -> Iterato
 
 
 def _client(
-    workers: int | None, scheduler: str | None, meanwhile: Callable[[], object] = lambda: None
+    workers: int | None, scheduler: str | None
 ) -> contextlib.AbstractContextManager[object]:
     from jtc_sim.studies.workers.forks import forked
 
-    return forked(workers, meanwhile) if scheduler is None else contextlib.nullcontext(scheduler)
+    return forked(workers) if scheduler is None else contextlib.nullcontext(scheduler)
 
 
 def sweep(
@@ -111,9 +109,8 @@ def sweep(
         if stored.model != MODEL:
             print(f"Warning: {stored.other_model(out)} So this run may differ from its row.")
         return
-    load_plots = partial(import_module, "jtc_sim.studies.sweep.result")
     with (
-        _client(workers, scheduler, meanwhile=load_plots) as client,
+        _client(workers, scheduler) as client,
         _resumable("trials", workers, scheduler) as progress,
     ):
         swept = run(

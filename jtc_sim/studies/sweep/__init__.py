@@ -3,6 +3,8 @@
 import contextlib
 import tempfile
 from collections.abc import Iterable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,11 +89,12 @@ def sweep(
         if stored.model == MODEL:
             batches = TrialBatches(study, store, workers or joblib.cpu_count())
             computed = batches.count
-            seconds = compute(batches, store.add, study.size, workers, client, progress)
+            # The trials need not wait for pandas and matplotlib to load.
+            load = partial(import_module, "jtc_sim.studies.sweep.result")
+            seconds = compute(batches, store.add, study.size, workers, client, progress, load)
             note_trials(study, folder)
         else:
             notes = _other_model_notes(study, store, stored, folder)
-        # The trials need not wait for pandas and matplotlib to load.
         from jtc_sim.studies.sweep.result import SweepResult
         from jtc_sim.studies.sweep.tables import write_tables
 

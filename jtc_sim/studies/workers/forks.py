@@ -46,20 +46,21 @@ def _unless_killed() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Forks:
-    """Workers for one study. `meanwhile` is called while they are at their first batches."""
+    """Workers for one study."""
 
     lines: list[Connection]
-    meanwhile: Callable[[], object]
     stop: Callable[[], None]
 
-    def run(self, batches: Batches) -> Generator[Finished, None, None]:
+    def run(
+        self, batches: Batches, meanwhile: Callable[[], object]
+    ) -> Generator[Finished, None, None]:
         waiting, busy = iter(batches), []
         for line, first in zip(self.lines, waiting, strict=False):
             with _unless_killed():
                 line.send(packed(batches.files))
                 line.send(first)
             busy.append(line)
-        self.meanwhile()
+        meanwhile()
         while busy:
             ahead = next(waiting, None)  # so that no worker waits for a scene to be read
             busy.remove(line := cast(Connection, wait(busy)[0]))
@@ -75,9 +76,7 @@ class Forks:
 
 
 @contextlib.contextmanager
-def forked(
-    workers: int | None, meanwhile: Callable[[], object] = lambda: None
-) -> Iterator[Forks | None]:
+def forked(workers: int | None) -> Iterator[Forks | None]:
     """None where a copy is of no use, or is not known to be safe: that takes a process with a
     single thread, on Linux. It must come before any folder is locked or any GPU is opened."""
     count, lines = workers or joblib.cpu_count(), []
@@ -98,4 +97,4 @@ def forked(
                 lines.append(line)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield Forks(lines, meanwhile, stack.close)
+        yield Forks(lines, stack.close)

@@ -1,8 +1,9 @@
 """Handing batches to new local processes."""
 
+import contextlib
 import os
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures.process import BrokenProcessPool
 
 import joblib
@@ -12,7 +13,9 @@ from jtc_sim.studies.workers.batch import Batches, Finished, forget, packed, run
 from jtc_sim.studies.workers.process import KILLED, start_worker
 
 
-def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, None, None]:
+def run_locally(
+    batches: Batches, workers: int | None, meanwhile: Callable[[], object]
+) -> Generator[Finished, None, None]:
     count = max(min(workers or joblib.cpu_count(), batches.count), 1)
     held = packed(batches.files)
     jobs = (joblib.delayed(run_batch)(batch, held) for batch in batches)
@@ -24,7 +27,10 @@ def run_locally(batches: Batches, workers: int | None) -> Generator[Finished, No
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", module="joblib")  # of batches that Ctrl-C drops
-            yield from joblib.Parallel(count, return_as="generator_unordered", batch_size=1)(jobs)
+            parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+            with contextlib.closing(parallel(jobs)) as finished:
+                meanwhile()
+                yield from finished
     except BrokenProcessPool:
         raise MachineError(KILLED) from None
     finally:

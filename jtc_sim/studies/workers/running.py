@@ -49,14 +49,18 @@ def compute(
     workers: int | None,
     client: Any,
     progress: Progress | None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> float:
-    """Store each batch's rows as they arrive, and return the batches' own seconds."""
+    """Store each batch's rows as they arrive, and return the batches' own seconds.
+
+    `meanwhile` is called while local workers are at their first batches.
+    """
     done, seconds = total - batches.count, 0.0
     if batches.count:
         if isinstance(client, Forks):
-            runner = client.run(batches)
+            runner = client.run(batches, meanwhile)
         elif client is None:
-            runner = run_locally(batches, workers)
+            runner = run_locally(batches, workers, meanwhile)
         else:
             runner = run_on_cluster(batches, client)
         with contextlib.closing(runner):
