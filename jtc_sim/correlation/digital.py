@@ -49,8 +49,11 @@ def _counted(images: LevelImages, pairs: Iterable[SlicePair], most: float, threa
         )
         for bundle in iter(lambda: list(islice(waiting, digits)), [])
     )
-    whole = np.floor(_correlated(images, bundles, threads) + _SLACK)
-    return np.asarray(whole - base * np.floor(whole / base))
+    plane = _correlated(images, bundles, threads)
+    plane += _SLACK
+    higher = np.floor(plane, out=plane) / base
+    plane -= np.multiply(np.floor(higher, out=higher), base, out=higher)
+    return plane
 
 
 def correlate_digitally(images: LevelImages, scoring: Scoring, threads: int = 1) -> Array:
