@@ -17,13 +17,15 @@ _FIRMNESS = np.array(
     [0.02, 0.02, 0.003, 0.003, 0.06, 0.02]
 )  # which decides where the scores do not
 _NUDGE = 1e-4
+_NUDGES = _NUDGE * np.eye(7, 6, -1)[:, None]
+_DAMPING = 1e-3 * np.eye(6)
 _STEP_SHARES = np.array([0, 1, 0.4, 0.1])[:, None, None]
 _STEPS = 5
 
 
 def _misfits(shapes: Array, drops: Array, weights: Array) -> Array:
     """For each set of parameters, with the best height and offset."""
-    row, col, aspect, shear, power, bend = np.moveaxis(shapes, -1, 0)[..., None]
+    row, col, aspect, shear, power, bend = shapes.transpose(2, 0, 1)[..., None]
     down, across, aspect = _DOWN - row, _ACROSS - col, np.exp(aspect)
     form = (aspect * down + shear * across) ** 2 + (across / aspect) ** 2 + 1e-4
     model = np.expm1(-np.exp(bend) * form ** np.exp(power)) * weights
@@ -42,7 +44,7 @@ def surroundings(plane: Array, rows: Array, cols: Array) -> Array:
 def tip_offsets(around: Array) -> Array:
     """From each local maximum to its tip. Across the plane's edge the offset is 0."""
     is_inside = ~np.isnan(around)
-    drops = np.nan_to_num(around[:, 12:13] - around.astype(float))
+    drops = np.where(is_inside, around[:, 12:13] - around.astype(float), 0)
     typical = drops[:, _IS_NEXT].mean(axis=1, keepdims=True)
     is_free = is_inside[:, [7, 11]] & is_inside[:, [17, 13]] & (typical > 0)
     if not is_free.any():
@@ -54,11 +56,10 @@ def tip_offsets(around: Array) -> Array:
     for axis, (before, after) in enumerate((square[:, 1::2, 2].T, square[:, 2, 1::2].T)):
         shapes[:, axis] = np.clip((before - after) / (2 * (before + after) + 1e-12), -0.5, 0.5)
     drops = weights * (drops - np.average(drops, 1, weights**2, keepdims=True))
-    nudges = np.vstack([np.zeros(6), _NUDGE * np.eye(6)])[:, None]
     for _ in range(_STEPS):  # Gauss and Newton's, for all peaks at once
-        misfits = _misfits(shapes + nudges, drops, weights)
+        misfits = _misfits(shapes + _NUDGES, drops, weights)
         slopes = (misfits[1:] - misfits[0]).swapaxes(0, 1) / _NUDGE
-        curvature = slopes @ slopes.swapaxes(1, 2) + 1e-3 * np.eye(6)
+        curvature = slopes @ slopes.swapaxes(1, 2) + _DAMPING
         step = np.linalg.solve(curvature, slopes @ misfits[0, ..., None])[..., 0]
         tried = shapes - _STEP_SHARES * step / np.abs(step).max(axis=1, keepdims=True, initial=1)
         costs = np.square(_misfits(tried, drops, weights)).sum(axis=-1)

@@ -223,4 +223,5 @@ class Layout(Model):
                 abs(slope * down - abs(slope) * across),
             )
 
-        return min(candidates, key=faults)
+        faultless = (each for each in candidates if not any(faults(each)))
+        return next(faultless, None) or min(candidates, key=faults)

@@ -28,8 +28,9 @@ class Specimen(NamedTuple):
         """Each pixel's relative sensitivity, and its offset in electrons."""
 
         def drawn(name: str, size: Shape) -> Any:
-            spread, rng = getattr(self, name), Streams(self.specimen).rng(f"camera {name}")
-            return spread and spread * rng.standard_normal(size)
+            if not (spread := getattr(self, name)):
+                return 0.0
+            return spread * Streams(self.specimen).rng(f"camera {name}").standard_normal(size)
 
         def banded(name: str, axis: int) -> Any:
             if not getattr(self, name) or shape[axis] == 1:

@@ -67,13 +67,18 @@ class _PickedSum(_ByRows):
         picks = np.rint(frequency * period).astype(np.int64) % period
         self._backend, self._length = backend, period
         self._in_first_half = picks.max() <= period // 2
-        self._picks = backend.xp.asarray(picks, device=backend.device)
+        is_run = (np.diff(picks) == 1).all()  # which needs no copy
+        self._picks = (
+            slice(int(picks[0]), int(picks[-1]) + 1)
+            if is_run
+            else backend.xp.asarray(picks, device=backend.device)
+        )
         self._after = backend.array(turns(n[0] * picks % period / period))
 
     def _sums(self, rows: Tensor) -> Tensor:
         backend = self._backend
         kind = "rfft" if self._in_first_half and not backend.is_complex(rows) else "fft"
-        return backend.xp.take(backend.fft(kind, rows, self._length, 1), self._picks, axis=1)
+        return backend.fft(kind, rows, self._length, 1)[:, self._picks]
 
 
 class _ChirpSum(_ByRows):

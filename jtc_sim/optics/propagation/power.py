@@ -112,6 +112,8 @@ class PowerGrid:
         rows = self.shape[0] // 2 + 1 if self.is_real else self.shape[0]
         shape = rows if self._rows is None else self._rows.shape[0], self.shape[1]
         backend, blocks = self._backend, self._backend.blocks(*shape, _CACHED)
+        if len(blocks) > 1 and shape[0] - blocks[-1].start == 1:  # as a real FFT's rows often end
+            blocks[-2:] = [slice(blocks[-2].start, shape[0])]
         total = Sums(
             backend.empty(shape), 0.0, backend.empty(shape, True) if self._keeps_field else None
         )
