@@ -1,6 +1,8 @@
 """From a setup to a result: the optical plane, the digital check, and what they say."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from math import dist, prod
 
@@ -15,7 +17,7 @@ from jtc_sim.experiment.preparation import Setup
 from jtc_sim.experiment.result import Result
 from jtc_sim.experiment.scores import Scores, baseline_scores, second_look
 from jtc_sim.optics.bench import OpticalRun
-from jtc_sim.schema.arrays import Array, Position, Shape
+from jtc_sim.schema.arrays import Array, Position, Shape, SlicePair, Slices
 from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Aside, Progress, one_blas_thread
 
@@ -31,8 +33,12 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     scoring = setup.scoring(Setup.simulate)
     if prod(setup.images.scene.shape) > _SMALL_SCENE:  # its light and check are not held at once
         return assess(setup, scoring, setup.simulate(scoring, progress))
-    check = Aside(partial(_digital, setup, scoring), setup.config.compute.thread_count)
-    return assess(setup, scoring, setup.simulate(scoring, progress, check.begin), check)
+
+    def digital(pairs: Callable[[], Iterator[SlicePair]]) -> Array:
+        return _digital(setup, replace(scoring, slices=Slices(pairs)))
+
+    with closing(Aside(digital, scoring.slices, setup.config.compute.thread_count)) as check:
+        return assess(setup, scoring, setup.simulate(scoring, progress), check)
 
 
 def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:

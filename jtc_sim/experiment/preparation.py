@@ -161,22 +161,9 @@ class Setup:
             hints = Hints(locate, noise.chance, noise.values.table(self.inputs.scene))
         return config.method.scoring(self.images, hints)
 
-    def simulate(
-        self,
-        scoring: Scoring,
-        progress: Progress | None = None,
-        between: Callable[[], None] = lambda: None,
-    ) -> OpticalRun:
-        config = self.config
-        return simulate(
-            config.bench,
-            scoring.slices,
-            config.compute,
-            self.streams,
-            progress,
-            self.reuse,
-            between,
-        )
+    def simulate(self, scoring: Scoring, progress: Progress | None = None) -> OpticalRun:
+        bench, compute = self.config.bench, self.config.compute
+        return simulate(bench, scoring.slices, compute, self.streams, progress, self.reuse)
 
     def without_rim(self, rim: int) -> "Setup":
         """With the reference's outer pixels dark, so that its edges lie elsewhere."""

@@ -1,6 +1,5 @@
 """One run of a bench: plan → rig → sum → filters → rig → scores."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -110,9 +109,7 @@ def simulate(
     streams: Streams,
     progress: Progress | None = None,
     reuse: Reuse | None = None,
-    between: Callable[[], None] = lambda: None,
 ) -> OpticalRun:
-    """`between` is called after the first pass. The second needs only one thread."""
     resources.keep_work_memory()
     plan = Plan.of(bench, pairs)
 
@@ -125,7 +122,6 @@ def simulate(
             return first_pass(shown, replace(rig, known=known))
 
         first = reuse.first_pass(shown, rig, summed) if reuse else summed()
-        between()
         return replace(OpticalRun.after(plan, first, second_rig, False), threads=rig.threads)
 
     run = through(None)

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 import threadpoolctl
@@ -38,18 +38,31 @@ def one_blas_thread() -> Iterator[None]:
 
 
 class Aside(Generic[Output]):
-    """Work that another thread can begin. If none has when its result is wanted, this one does."""
+    """Work that one of `shared_map`'s helpers takes first. If none has when its result is wanted,
+    this thread does. It is given a function that reads `items`, and stops at the next one once
+    this is closed."""
 
-    def __init__(self, work: Callable[[], Output], threads: int) -> None:
-        self._work, self._threads = work, threads
-        self._begun: Future[Output] | None = None
+    def __init__(
+        self,
+        work: Callable[[Callable[[], Iterator[Item]]], Output],
+        items: Iterable[Item],
+        threads: int,
+    ) -> None:
+        def read() -> Iterator[Item]:
+            for item in items:
+                if is_over.is_set():
+                    raise CancelledError
+                yield item
 
-    def begin(self) -> None:
-        if self._threads > 1 and self._begun is None:
-            self._begun = _pool(self._threads).submit(self._work)
+        self._is_over = is_over = threading.Event()
+        self._work = functools.partial(work, read)
+        self._begun = _pool(threads - 1).submit(self._work) if threads > 1 else None
 
     def result(self) -> Output:
         return self._work() if self._begun is None or self._begun.cancel() else self._begun.result()
+
+    def close(self) -> None:
+        self._is_over.set()
 
 
 def shared_map(
@@ -80,7 +93,7 @@ def shared_map(
             is_over.set()
 
     with one_blas_thread():
-        pool = _pool(threads, "long") if is_long else _pool(threads)
+        pool = _pool(threads, "long") if is_long else _pool(threads - 1)
         helpers = [pool.submit(work) for _ in range(threads - 1)]
         try:
             work()

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import CancelledError
 
 import pytest
 import threadpoolctl
@@ -82,17 +83,32 @@ def test_a_shared_map_that_fails_takes_no_more_and_leaves_no_helper_at_work(call
 
 def test_nothing_waits_for_helpers_that_are_busy_elsewhere():
     def outer(item):
-        aside = Aside(lambda: item, 2)
-        aside.begin()
+        aside = Aside(lambda read: sum(read()), [item], 2)
         return sum(shared_map(abs, range(4), 2)) + aside.result()
 
     assert list(ordered_map(outer, range(6), 2)) == list(range(6, 12))
 
 
-@pytest.mark.parametrize("begun", [0, 1, 2])
-def test_work_on_the_side_is_done_once(begun):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_work_on_the_side_is_done_once(threads):
     done = []
-    aside = Aside(lambda: done.append(1) or "result", 2)
-    for _ in range(begun):
-        aside.begin()
-    assert (aside.result(), done) == ("result", [1])
+    aside = Aside(lambda read: done.extend(read()) or "result", [1, 2], threads)
+    assert (aside.result(), done) == ("result", [1, 2])
+
+
+def test_work_on_the_side_stops_when_it_is_closed():
+    begun, closed, seen = threading.Event(), threading.Event(), []
+
+    def work(read):
+        for item in read():
+            seen.append(item)
+            begun.set()
+            assert closed.wait(30)
+
+    aside = Aside(work, range(5), 2)
+    assert begun.wait(30)
+    aside.close()
+    closed.set()
+    with pytest.raises(CancelledError):
+        aside.result()
+    assert seen == [0]
