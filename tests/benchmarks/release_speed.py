@@ -29,6 +29,41 @@ BENCHES = {
         "bench.second_lens.focal_length": "300 mm",
     },
 }
+SWEEPS = {
+    "sweep-camera": ("sweep-camera", {}, {}),
+    "dmd-bench: noise × saturation": (
+        "dmd-bench",
+        {
+            "bench.camera.read_noise": [2, 10, 50],
+            "bench.camera.saturated_fraction": [0.003, 0.01, 0.03],
+        },
+        {},
+    ),
+    "dmd-bench: PRNU": ("dmd-bench", {"bench.camera.prnu": [0, 0.005, 0.01, 0.02, 0.05, 0.1]}, {}),
+    "dmd-bench: the second SLM's bits": (
+        "dmd-bench",
+        {"bench.second_slm.bits": [2, 3, 4, 5, 6, 8]},
+        {},
+    ),
+    "dmd-bench: an output camera's bits": (
+        "dmd-bench",
+        {"bench.output_camera.bits": [4, 6, 8, 10, 12, 14]},
+        BENCHES["an output camera"],
+    ),
+    "paper-bench: the camera's bits": (
+        "paper-bench",
+        {"bench.camera.bits": [3, 4, 5, 6, 7, 8]},
+        {},
+    ),
+}
+SWEEP = """
+import json, sys, tempfile, time, jtc_sim
+study = jtc_sim.Experiment.from_yaml(sys.argv[1]).with_values(json.loads(sys.argv[2]))
+with tempfile.TemporaryDirectory() as out:
+    start = time.perf_counter()
+    trials = jtc_sim.sweep(study, out).seconds
+    print(time.perf_counter() - start, trials)
+"""
 TRIALS = """
 import json, sys, time, scipy.ndimage
 from jtc_sim import Experiment, Workspace
@@ -110,33 +145,22 @@ def _command(folder, name, example, keys):
     return run
 
 
-def _trials_alone(folder, example, keys):
-    code = (
-        "import json, sys, jtc_sim; study = jtc_sim.Experiment.from_yaml(sys.argv[1]); "
-        "print(jtc_sim.sweep(study.with_values(json.loads(sys.argv[2]))).seconds)"
-    )
-    return lambda: [float(python(folder, "-c", code, f"configs/{example}.yaml", json.dumps(keys)))]
+def _from_python(folder, example, keys):
+    arguments = "-c", SWEEP, f"configs/{example}.yaml", json.dumps(keys)
+    return lambda: map(float, python(folder, *arguments).split())
 
 
 def release_sweeps(rounds=3):
-    """Whole commands on all cores, with their plots."""
-    after_the_lens = {
-        "bench.camera.read_noise": [2, 10, 50],
-        "bench.camera.saturated_fraction": [0.003, 0.01, 0.03],
-    }
-    after_the_sum = {"bench.second_slm.bits": [2, 3, 4, 5, 6, 8]}
+    """Whole commands on all cores, with their plots. Most have only 48 trials."""
     with release() as old:
-        for label, example, keys in (
-            ("sweep-camera", "sweep-camera", {}),
-            ("dmd-bench: noise × saturation", "dmd-bench", {"sweep.over": after_the_lens}),
-            ("dmd-bench: the second SLM's bits", "dmd-bench", {"sweep.over": after_the_sum}),
-        ):
-            keys = keys and keys | {"sweep.trials": 8}
-            both = (old, keys), (ROOT, keys and keys | AS_IT_WAS)
+        for label, (example, over, keys) in SWEEPS.items():
+            keys = keys | ({"sweep.over": over, "sweep.trials": 8} if over else {})
+            both = (old, keys), (ROOT, keys | (AS_IT_WAS if example == "dmd-bench" else {}))
             (then,), (now,) = in_turn([_command(f, "sweep", example, k) for f, k in both], rounds)
             compare(label, then, now)
-            (then,), (now,) = in_turn([_trials_alone(f, example, k) for f, k in both], 1)
-            compare("  its trials alone", then, now)
+            then, now = in_turn([_from_python(f, example, k) for f, k in both], 1)
+            compare("  sweep() from Python", then[0], now[0])
+            compare("  its trials alone", then[1], now[1])
 
 
 def release_budget():
