@@ -80,6 +80,8 @@ class Workspace:
     _inputs: Inputs | None = None
     _stage: tuple[object, Stage] | None = None
     reuse: Reuse | None = None
+    goes_scene_by_scene: bool = False
+    """Then a noisy scene's light is dropped when the next comes, and its memory serves again."""
     library: Any = None
     """A recognition study's references."""
 
@@ -100,7 +102,11 @@ class Workspace:
         if self.reuse is None:
             return degraded(config, inputs.scene, inputs.objects)
         if self._stage is None or self._stage[0] != key:
-            self._stage = key, degraded(config, inputs.scene, inputs.objects)
+            last, stage = self._stage, degraded(config, inputs.scene, inputs.objects)
+            is_same = last and np.array_equal(last[1].scene.values, stage.scene.values)
+            if self.goes_scene_by_scene and not is_same:
+                self.reuse.forget_light()
+            self._stage = key, stage
         return self._stage[1]
 
 

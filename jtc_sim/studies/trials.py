@@ -119,7 +119,7 @@ class TrialBatch:
         configs = {point: on_one_thread(each.validate()) for point, each in documents.items()}
         is_shared = len(configs) > 1 or any(each.draws for each in self.recipes.values())
         if is_shared or not any(config.noise for config in configs.values()):
-            workspace.reuse = workspace.reuse or Reuse()
+            workspace.reuse, workspace.goes_scene_by_scene = workspace.reuse or Reuse(), True
         rows = []
         for point, trial in self.trials:
             config, draws = configs[point].changed(trial=trial), self.recipes[point].draws

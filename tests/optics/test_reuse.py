@@ -1,5 +1,6 @@
 """Light that is reused changes no bit of a result."""
 
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -144,6 +145,24 @@ def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeyp
     assert calls["normal"] == (3 + 1) * alone["normal"]
     assert calls["_in_one_draw"] == (3 * 2 + 1) * alone["_in_one_draw"]
     assert calls["correlate_digitally"] == 3
+
+
+@pytest.mark.parametrize(("noise", "made"), [(NOISE["noise"], 3), ({"kind": "view", "blur": 1}, 1)])
+def test_a_sweep_holds_one_scenes_light_for_as_long_as_that_scene_lasts(monkeypatch, noise, made):
+    images, image, held = [], SimulatedRig.image, []
+
+    def noted(rig, *arguments):
+        if (light := image(rig, *arguments)) and rig.name == "camera":
+            images.append(weakref.ref(light))
+            held.append(sum(each() is not None for each in images))
+        return light
+
+    monkeypatch.setattr(SimulatedRig, "image", noted)
+    letters(noise=noise).run()
+    each, images[:] = len(images), []
+    study = {"trials": 3, "over": {"bench.camera.bits": [8, 12]}}
+    sweep(letters(noise=noise, sweep=study), workers=1)
+    assert (len(images), max(held)) == (made * each, each)
 
 
 def test_a_result_can_be_changed_without_changing_the_next():
