@@ -72,7 +72,7 @@ def meter_for(plan: Plan) -> Meter:
             pixels = pixels[_metered(len(pixels), count, exposure.index, backend)]
         return backend.host(pixels)
 
-    return Meter(readings, share, first_limits(plan), most)
+    return Meter(readings, share, first_limits(plan), most, key=(share == 0, count))
 
 
 def running_sums(plan: Plan, rig: Rig) -> Iterator[tuple[Frame, FirstPass]]:

@@ -2,7 +2,7 @@
 
 import pickle
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -21,7 +21,7 @@ from jtc_sim.optics.elements.shot_noise import (
 )
 from jtc_sim.optics.propagation.backend import Backend, Tensor
 from jtc_sim.optics.propagation.grid import Grid
-from jtc_sim.schema.arrays import Shape
+from jtc_sim.schema.arrays import Array, Shape
 
 _FEW = 0.04  # of the pixels, which are quicker to draw again than to tell apart
 _CACHED = 1 << 16  # pixels
@@ -40,6 +40,11 @@ class Image:
     @cached_property
     def brightest(self) -> float:
         return float(self.values.max())
+
+    @cached_property
+    def readings(self) -> dict[Hashable, Array]:
+        """What meters have read of it."""
+        return {}
 
     @property
     def blocks(self) -> list[slice]:
@@ -158,8 +163,9 @@ class Charging:
         return offset + stripes
 
     def _at(self, image: Image, where: Tensor, rng: np.random.Generator) -> Tensor:
-        backend = image.backend
-        mean = self._mean(_picked(image.values, where), _picked(self.patterns[0], where))
+        backend, gains = image.backend, self.patterns[0]
+        gains = None if gains is None else backend.picked(gains, where)
+        mean = self._mean(backend.picked(image.values, where), gains)
         shot, read = (
             backend.normal(mean, rng) if is_drawn else None
             for is_drawn in (self.has_shot_noise, self.own_noise)
@@ -168,9 +174,9 @@ class Charging:
 
     def some(self, image: Image, where: Tensor, rng: np.random.Generator) -> Tensor:
         """The pixels at those flat indices."""
-        offset = _picked(self._offset(image, rng), where)
+        offset = self._offset(image, rng)
         signal = self._at(image, where, rng)
-        return signal if offset is None else signal + offset
+        return signal if offset is None else signal + image.backend.picked(offset, where)
 
     def _means(self, image: Image) -> Iterable[Tensor]:
         gains = self.patterns[0]
@@ -236,8 +242,3 @@ class Charging:
         if recall is None:
             return work()
         return recall.stage("electrons", (self, weakref.ref(image)), rng, work)
-
-
-def _picked(plane: Tensor | None, where: Tensor) -> Tensor | None:
-    """A plane may be transposed or broadcast, and flattening would then copy it."""
-    return None if plane is None else plane[where // plane.shape[1], where % plane.shape[1]]

@@ -94,8 +94,14 @@ class Backend:
         """`levels` are whole, though they are floats."""
         return table.take(levels.astype(np.intp), mode="clip")
 
-    def scale_into(self, target: Tensor, values: Tensor, factor: float) -> None:
+    def scale_into(self, target: Tensor, values: Tensor, factor: float | Tensor) -> None:
         np.multiply(values, factor, out=target)
+
+    def picked(self, plane: Tensor, where: Tensor) -> Tensor:
+        """At flat indices. Flattening a transposed or broadcast plane would copy it."""
+        if plane.flags.c_contiguous:
+            return plane.take(where)
+        return plane[np.divmod(where, plane.shape[1])]
 
     def digitise(self, values: Tensor, top: float) -> None:
         """Round to whole numbers from 0 to `top`, in place."""
@@ -151,8 +157,11 @@ class TorchBackend(Backend):
     def looked_up(self, table: Tensor, levels: Tensor) -> Tensor:
         return table[levels.long().clip(0, len(table) - 1)]
 
-    def scale_into(self, target: Tensor, values: Tensor, factor: float) -> None:
+    def scale_into(self, target: Tensor, values: Tensor, factor: float | Tensor) -> None:
         target[...] = values * factor
+
+    def picked(self, plane: Tensor, where: Tensor) -> Tensor:
+        return plane.take(where)
 
     def digitise(self, values: Tensor, top: float) -> None:
         values.round_().clamp_(0.0, top)

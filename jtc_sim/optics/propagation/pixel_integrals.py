@@ -122,9 +122,8 @@ class PixelSampler:
             below = slice(middle + rows.start, min(middle + rows.stop, height))
             above = slice(middle - rows.stop + 1, min(middle - rows.start + 1, middle))
             for side, means in ((below, half), (above, xp.flip(half, axis=(0, 1)))):
-                image[side, :] = (
-                    means[: side.stop - side.start, :width] * self._responses[0][side, :]
-                )
+                means = means[: side.stop - side.start, :width]
+                self._backend.scale_into(image[side, :], means, self._responses[0][side, :])
         return image
 
 

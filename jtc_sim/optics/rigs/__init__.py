@@ -1,7 +1,7 @@
 """The seam between the plan and the devices: a rig turns patterns into frames."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from math import inf
 from typing import ClassVar, Protocol
 
@@ -36,6 +36,8 @@ class Meter:
     """The shortest and longest times."""
     most: int | None = None
     """How many exposures are enough to look at, if not all."""
+    key: Hashable = field(default_factory=object)
+    """Meters with the same key take the same readings of an exposure."""
 
 
 def brightness(exposure: Exposure) -> float:

@@ -91,8 +91,9 @@ class SimulatedRig:
             return Dose((min(max(UNLIMITED_EXPOSURE, meter.limits[0]), meter.limits[1]),))
 
         def measure(exposure: Exposure, image: Image) -> tuple[Array, float, Image]:
-            readings = meter.readings(image.values, exposure, self.backend)
-            return readings, image.brightest, replace(image, values=None)
+            if meter.key not in image.readings:
+                image.readings[meter.key] = meter.readings(image.values, exposure, self.backend)
+            return image.readings[meter.key], image.brightest, replace(image, values=None)
 
         measured, looked_at = [], spread_over(exposures, meter.most) if meter.most else exposures
         for each in self._images(measure, looked_at, held, holds=True):
