@@ -14,7 +14,8 @@ from jtc_sim.optics.propagation.grid import Grid, centred, middle
 from jtc_sim.schema.arrays import Array
 
 _STRIP = 32  # columns that are left out of a transform together if they are dark
-_WIDEST_RUN = 304  # columns; wider ones, and powers of two above all, fall out of the cache
+# Columns, in single and in double precision. Wider runs, and powers of two, fall out of the cache.
+_WIDEST_RUN = {False: 304, True: 200}
 
 
 class Field:
@@ -78,14 +79,15 @@ class PanelField(Field):
         backend = self.beam.backend
         if self.beam.dark or self.beam.blurs or backend.is_gpu or backend.keeps(self.pattern):
             return [slice(0, width)]
+        widest = _WIDEST_RUN[backend.double]
         strips = np.logical_or.reduceat(self.pattern.any(axis=0), np.arange(0, width, _STRIP))
         edges = [
             _STRIP * n for n, (a, b) in enumerate(pairwise([0, *strips.tolist(), 0])) if a != b
         ]
         return [
-            slice(start, min(start + _WIDEST_RUN, end, width))
+            slice(start, min(start + widest, end, width))
             for first, end in zip(edges[::2], edges[1::2], strict=True)
-            for start in range(first, min(end, width), _WIDEST_RUN)
+            for start in range(first, min(end, width), widest)
         ] or [slice(0, 1)]
 
     def relative(self, columns: slice = slice(None)) -> Tensor:
