@@ -37,8 +37,14 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     def digital(pairs: Callable[[], Iterator[SlicePair]]) -> Array:
         return _digital(setup, replace(scoring, slices=Slices(pairs)))
 
+    def after_each_frame(done: int, total: int) -> None:
+        if done == total:  # what follows the first pass leaves all threads idle but this one
+            check.begin()
+        if progress:
+            progress(done, total)
+
     with closing(Aside(digital, scoring.slices, setup.config.compute.thread_count)) as check:
-        return assess(setup, scoring, setup.simulate(scoring, progress), check)
+        return assess(setup, scoring, setup.simulate(scoring, after_each_frame), check)
 
 
 def _digital(setup: Setup, scoring: Scoring, threads: int = 1) -> Array:

@@ -38,7 +38,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 class Aside(Generic[Output]):
-    """Work that one of `shared_map`'s helpers takes first. If none has when its result is wanted,
+    """Work that one of `shared_map`'s helpers can begin. If none has when its result is wanted,
     this thread does. It is given a function that reads `items`, and stops at the next one once
     this is closed."""
 
@@ -55,8 +55,12 @@ class Aside(Generic[Output]):
                 yield item
 
         self._is_over = is_over = threading.Event()
-        self._work = functools.partial(work, read)
-        self._begun = _pool(threads - 1).submit(self._work) if threads > 1 else None
+        self._work, self._threads = functools.partial(work, read), threads
+        self._begun: Future[Output] | None = None
+
+    def begin(self) -> None:
+        if self._threads > 1 and self._begun is None:
+            self._begun = _pool(self._threads - 1).submit(self._work)
 
     def result(self) -> Output:
         return self._work() if self._begun is None or self._begun.cancel() else self._begun.result()
