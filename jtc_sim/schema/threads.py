@@ -17,9 +17,26 @@ Progress = Callable[[int, int], None]
 """Told the steps done and their total."""
 
 _libraries, _limiting = functools.cache(threadpoolctl.ThreadpoolController), threading.Lock()
-_pool = functools.cache(ThreadPoolExecutor)  # starting threads would be a tenth of a small run
+_HELPER = "jtc-sim helper"
+# Starting threads would be a tenth of a small run, so they are kept.
+_pools: dict[tuple[int, bool], ThreadPoolExecutor] = {}
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_pools.clear)
+
+
+def _pool(threads: int, is_long: bool = False) -> ThreadPoolExecutor:
+    key = threads, is_long
+    return _pools.get(key) or _pools.setdefault(key, ThreadPoolExecutor(threads, _HELPER))
+
+
+def left_alone() -> bool:
+    """End the helpers, if this is the only other thread that Python has. Say whether it is."""
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    if not all(thread.name.startswith(_HELPER) for thread in others):
+        return False
+    while _pools:
+        _pools.popitem()[1].shutdown()
+    return True
 
 
 @contextlib.contextmanager
@@ -97,7 +114,7 @@ def shared_map(
             is_over.set()
 
     with one_blas_thread():
-        pool = _pool(threads, "long") if is_long else _pool(threads - 1)
+        pool = _pool(threads, is_long) if is_long else _pool(threads - 1)
         helpers = [pool.submit(work) for _ in range(threads - 1)]
         try:
             work()

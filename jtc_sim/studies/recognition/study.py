@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 
 from jtc_sim.experiment import Experiment
@@ -29,8 +30,7 @@ from jtc_sim.studies.recognition.marking import Tables
 from jtc_sim.studies.recognition.mistakes import worst_mistakes
 from jtc_sim.studies.recognition.survey import SceneBatches, Survey
 from jtc_sim.studies.recognition.truth import Truth
-from jtc_sim.studies.workers.cluster import connected
-from jtc_sim.studies.workers.running import compute, save_figures
+from jtc_sim.studies.workers.running import compute, hired, save_figures
 
 _NAMED = 10  # failures in the description; summary.json has them all
 _FROM_TRUTH = "targets", "roc", "roc_by_reference", "roc_by_sharpness", "confusion", "errors"
@@ -265,9 +265,11 @@ def recognise(
         survey = Survey(experiment)
         survey.unread_references |= unread_references(Path(out)) if out is not None else {}
         truth = Truth(source, survey) if (source := survey.collection.truth) else None
+    workers = min(workers or joblib.cpu_count(), len(survey.by_key))
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        client = stack.enter_context(connected(client))
+        has_functions = any(step.kind == "python" for step in survey.config.bench.spectrum)
+        client = stack.enter_context(hired(client, workers, has_functions=has_functions))
         store, done = stack.enter_context(open_store(survey, folder))
         batches = SceneBatches(survey, done)
         compute(batches, store.add, len(survey.by_key), workers, client, progress)

@@ -20,8 +20,7 @@ from jtc_sim.studies.sweep.batches import TrialBatches
 from jtc_sim.studies.sweep.folder import MARKER, Stored, adopt, note_trials, open_store
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.workers.cluster import connected
-from jtc_sim.studies.workers.running import compute, save_figures
+from jtc_sim.studies.workers.running import compute, hired, save_figures
 
 if TYPE_CHECKING:
     from jtc_sim.studies.sweep.result import SweepResult
@@ -81,13 +80,15 @@ def sweep(
     ['song', 'linear']
     """
     study = Study(as_experiment(experiment, whole=True))
+    workers = min(workers or joblib.cpu_count(), study.size)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        client = stack.enter_context(connected(client))
+        has_functions = any(point.functions for point in study.points)
+        client = stack.enter_context(hired(client, workers, has_functions=has_functions))
         store, stored = stack.enter_context(open_store(study, folder))
         computed, seconds, notes = 0, 0.0, []
         if stored.model == MODEL:
-            batches = TrialBatches(study, store, workers or joblib.cpu_count())
+            batches = TrialBatches(study, store, workers)
             computed = batches.count
             # The trials need not wait for pandas and matplotlib to load.
             load = partial(import_module, "jtc_sim.studies.sweep.result")

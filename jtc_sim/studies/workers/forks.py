@@ -1,13 +1,15 @@
-"""Handing batches to copies of a command's process, which have no imports of their own to make.
+"""Handing batches to copies of this process, which have no imports of their own to make.
 
 That saves each worker a second. The standard library's pools do not serve: one waits for ever on
 a killed worker, and the other cannot stop a busy one.
 """
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -15,8 +17,10 @@ from pathlib import Path
 from typing import cast
 
 import joblib
+import threadpoolctl
 
 from jtc_sim.schema.errors import MachineError
+from jtc_sim.schema.threads import left_alone, one_blas_thread
 from jtc_sim.studies.workers.batch import Batches, Finished, packed, run_batch
 from jtc_sim.studies.workers.process import KILLED, start_worker
 
@@ -25,6 +29,11 @@ _MOST = 256  # each takes three of the 1,024 files that a process may usually op
 
 def _serve(line: Connection, parent: int) -> None:
     """It is sent the study's files, and then one batch at a time."""
+    # The parent's garbage and signal handlers are its own, and could delete or write its files.
+    gc.freeze()
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
     start_worker(parent)
     os.environ["OMP_NUM_THREADS"] = "1"  # for PyTorch
     held = line.recv()
@@ -75,12 +84,29 @@ class Forks:
         self.stop()
 
 
+def _thread_count() -> int:
+    """On Linux. It is 0 on other systems."""
+    return len(list(Path("/proc/self/task").glob("*")))
+
+
+def _may_be_copied() -> bool:
+    """A copy has only one thread, and would wait for ever on a lock that another had held.
+
+    OpenBLAS's threads do no harm, since it ends them before a fork. PyTorch's state can be a GPU's.
+    """
+    if not _thread_count() or "torch" in sys.modules or multiprocessing.current_process().daemon:
+        return False
+    pools = threadpoolctl.ThreadpoolController().select(internal_api="openblas").info()
+    ending = sum(pool["num_threads"] - 1 for pool in pools if pool["threading_layer"] == "pthreads")
+    return left_alone() and _thread_count() <= 1 + ending
+
+
 @contextlib.contextmanager
 def forked(workers: int | None) -> Iterator[Forks | None]:
-    """None where a copy is of no use, or is not known to be safe: that takes a process with a
-    single thread, on Linux. It must come before any folder is locked or any GPU is opened."""
+    """None where a copy is of no use, or is not known to be safe. This must come before any folder
+    is locked."""
     count, lines = workers or joblib.cpu_count(), []
-    if not 1 < count <= _MOST or len(list(Path("/proc/self/task").glob("*"))) != 1:
+    if not (1 < count <= _MOST and _may_be_copied()):
         yield None
         return
     context = multiprocessing.get_context("fork")
@@ -88,13 +114,19 @@ def forked(workers: int | None) -> Iterator[Forks | None]:
         # Ctrl-C waits until they have started, or each would print a traceback.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            for _ in range(count):
-                line, far_end = context.Pipe()
-                worker = context.Process(target=_serve, args=(far_end, os.getpid()), daemon=True)
-                with far_end:
-                    worker.start()
-                stack.callback(worker.kill)
-                lines.append(line)
+            with one_blas_thread():  # which then holds in the copies for good
+                for _ in range(count):
+                    line, far_end = context.Pipe()
+                    arguments = far_end, os.getpid()
+                    worker = context.Process(target=_serve, args=arguments, daemon=True)
+                    with far_end:
+                        worker.start()
+                    stack.callback(worker.join)
+                    stack.callback(worker.kill)
+                    lines.append(stack.enter_context(line))
+                was_alone = _thread_count() == 1
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield Forks(lines, stack.close)
+        if not was_alone:
+            stack.close()
+        yield Forks(lines, stack.close) if was_alone else None

@@ -12,8 +12,8 @@ from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.threads import Progress
 from jtc_sim.storage.outputs import updating
 from jtc_sim.studies.workers.batch import Batches
-from jtc_sim.studies.workers.cluster import run_on_cluster
-from jtc_sim.studies.workers.forks import Forks
+from jtc_sim.studies.workers.cluster import connected, run_on_cluster
+from jtc_sim.studies.workers.forks import Forks, forked
 from jtc_sim.studies.workers.local import run_locally
 
 if TYPE_CHECKING:
@@ -40,6 +40,13 @@ def locked_database(path: Path, writer: str) -> Iterator[sqlite3.Connection]:
             f"{path.parent}: cannot store {path.stem} ({error}). Mend that, and the same command "
             "resumes."
         ) from None
+
+
+def hired(
+    client: Any, workers: int | None, *, has_functions: bool
+) -> contextlib.AbstractContextManager[Any]:
+    """The `client` for `compute`. Only joblib and Dask can send a user's own functions."""
+    return forked(workers) if client is None and not has_functions else connected(client)
 
 
 def compute(
