@@ -139,13 +139,13 @@ def recognise(
     formats: Formats = None,
 ) -> None:
     """Look for many references in many scenes; with a truth file, score the matches."""
+    from jtc_sim.studies.recognition.study import recognise as run
+
     experiment = configured(config, settings)
     with (
         _client(workers, scheduler) as client,
         _resumable("scenes", workers, scheduler) as progress,
     ):
-        from jtc_sim.studies.recognition.study import recognise as run
-
         found = run(
             experiment,
             out,

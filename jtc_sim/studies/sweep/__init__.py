@@ -3,8 +3,6 @@
 import contextlib
 import tempfile
 from collections.abc import Iterable
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +18,7 @@ from jtc_sim.studies.sweep.batches import TrialBatches
 from jtc_sim.studies.sweep.folder import MARKER, Stored, adopt, note_trials, open_store
 from jtc_sim.studies.sweep.store import Store
 from jtc_sim.studies.sweep.study import Study
-from jtc_sim.studies.workers.running import compute, hired, save_figures
+from jtc_sim.studies.workers.running import TABLES_AND_PLOTS, compute, hired, save_figures
 
 if TYPE_CHECKING:
     from jtc_sim.studies.sweep.result import SweepResult
@@ -90,9 +88,9 @@ def sweep(
         if stored.model == MODEL:
             batches = TrialBatches(study, store, workers)
             computed = batches.count
-            # The trials need not wait for pandas and matplotlib to load.
-            load = partial(import_module, "jtc_sim.studies.sweep.result")
-            seconds = compute(batches, store.add, study.size, workers, client, progress, load)
+            seconds = compute(
+                batches, store.add, study.size, workers, client, progress, TABLES_AND_PLOTS
+            )
             note_trials(study, folder)
         else:
             notes = _other_model_notes(study, store, stored, folder)

@@ -60,18 +60,18 @@ class Forks:
     lines: list[Connection]
     stop: Callable[[], None]
 
-    def run(
-        self, batches: Batches, meanwhile: Callable[[], object]
-    ) -> Generator[Finished, None, None]:
+    def run(self, batches: Batches, chores: Iterator[object]) -> Generator[Finished, None, None]:
+        """One of the `chores` is done whenever no worker waits."""
         waiting, busy = iter(batches), []
         for line, first in zip(self.lines, waiting, strict=False):
             with _unless_killed():
                 line.send(packed(batches.files))
                 line.send(first)
             busy.append(line)
-        meanwhile()
         while busy:
             ahead = next(waiting, None)  # so that no worker waits for a scene to be read
+            while not wait(busy, 0) and next(chores, None):
+                pass
             busy.remove(line := cast(Connection, wait(busy)[0]))
             with _unless_killed():
                 finished = line.recv()

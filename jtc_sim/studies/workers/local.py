@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures.process import BrokenProcessPool
 
 import joblib
@@ -14,7 +14,7 @@ from jtc_sim.studies.workers.process import KILLED, start_worker
 
 
 def run_locally(
-    batches: Batches, workers: int | None, meanwhile: Callable[[], object]
+    batches: Batches, workers: int | None, chores: Iterator[object]
 ) -> Generator[Finished, None, None]:
     count = max(min(workers or joblib.cpu_count(), batches.count), 1)
     held = packed(batches.files)
@@ -29,7 +29,7 @@ def run_locally(
             warnings.filterwarnings("ignore", module="joblib")  # of batches that Ctrl-C drops
             parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
             with contextlib.closing(parallel(jobs)) as finished:
-                meanwhile()
+                list(chores)
                 yield from finished
     except BrokenProcessPool:
         raise MachineError(KILLED) from None

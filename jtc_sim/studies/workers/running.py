@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,10 @@ from jtc_sim.studies.workers.local import run_locally
 
 if TYPE_CHECKING:
     from jtc_sim.plots.style import Sheet
+
+# What a study needs only once its rows are in. These are slow to load, and can start threads.
+TABLES = ("pandas",)
+TABLES_AND_PLOTS = *TABLES, "matplotlib", "matplotlib.figure"
 
 
 @contextlib.contextmanager
@@ -56,18 +61,19 @@ def compute(
     workers: int | None,
     client: Any,
     progress: Progress | None,
-    meanwhile: Callable[[], object] = lambda: None,
+    needed: Iterable[str],
 ) -> float:
     """Store each batch's rows as they arrive, and return the batches' own seconds.
 
-    `meanwhile` is called while local workers are at their first batches.
+    The `needed` modules are imported while local workers are busy.
     """
     done, seconds = total - batches.count, 0.0
+    chores = map(import_module, needed)
     if batches.count:
         if isinstance(client, Forks):
-            runner = client.run(batches, meanwhile)
+            runner = client.run(batches, chores)
         elif client is None:
-            runner = run_locally(batches, workers, meanwhile)
+            runner = run_locally(batches, workers, chores)
         else:
             runner = run_on_cluster(batches, client)
         with contextlib.closing(runner):

@@ -16,7 +16,7 @@ from benches import planted
 from PIL import Image
 
 from jtc_sim import Experiment, InputError, recognise, sweep
-from jtc_sim.studies.recognition.study import Recognition
+from jtc_sim.studies.recognition.result import Recognition
 
 CONFIG = "scenes: frames\nreferences: chips\ntruth: truth.csv\n"
 NOISE = "noise: {kind: substitutive, probability: 0.2}\n"
