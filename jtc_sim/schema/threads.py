@@ -36,7 +36,7 @@ def left_alone() -> bool:
         return False
     while _pools:
         _pools.popitem()[1].shutdown()
-    return True
+    return threading.active_count() == 1
 
 
 @contextlib.contextmanager

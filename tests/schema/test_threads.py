@@ -84,15 +84,19 @@ def test_a_shared_map_that_fails_takes_no_more_and_leaves_no_helper_at_work(call
 def test_nothing_waits_for_helpers_that_are_busy_elsewhere():
     def outer(item):
         aside = Aside(lambda read: sum(read()), [item], 2)
+        aside.begin()
         return sum(shared_map(abs, range(4), 2)) + aside.result()
 
     assert list(ordered_map(outer, range(6), 2)) == list(range(6, 12))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_work_on_the_side_is_done_once(threads):
+@pytest.mark.parametrize("begun", [0, 1, 2])
+def test_work_on_the_side_is_done_once(threads, begun):
     done = []
     aside = Aside(lambda read: done.extend(read()) or "result", [1, 2], threads)
+    for _ in range(begun):
+        aside.begin()
     assert (aside.result(), done) == ("result", [1, 2])
 
 
@@ -106,6 +110,7 @@ def test_work_on_the_side_stops_when_it_is_closed():
             assert closed.wait(30)
 
     aside = Aside(work, range(5), 2)
+    aside.begin()
     assert begun.wait(30)
     aside.close()
     closed.set()

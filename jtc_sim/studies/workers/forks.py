@@ -10,6 +10,8 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -84,9 +86,9 @@ class Forks:
         self.stop()
 
 
-def _thread_count() -> int:
-    """On Linux. It is 0 on other systems."""
-    return len(list(Path("/proc/self/task").glob("*")))
+def _threads() -> set[int]:
+    """The system's numbers for this process's threads, on Linux. Elsewhere there are none."""
+    return {int(task.name) for task in Path("/proc/self/task").glob("*")}
 
 
 def _may_be_copied() -> bool:
@@ -94,11 +96,16 @@ def _may_be_copied() -> bool:
 
     OpenBLAS's threads do no harm, since it ends them before a fork. PyTorch's state can be a GPU's.
     """
-    if not _thread_count() or "torch" in sys.modules or multiprocessing.current_process().daemon:
+    if not _threads() or "torch" in sys.modules or multiprocessing.current_process().daemon:
         return False
+    helpers = {thread.native_id for thread in threading.enumerate()} - {threading.get_native_id()}
+    if not left_alone():
+        return False
+    while helpers & _threads():  # Python is done with a thread before the system is
+        time.sleep(0.001)
     pools = threadpoolctl.ThreadpoolController().select(internal_api="openblas").info()
     ending = sum(pool["num_threads"] - 1 for pool in pools if pool["threading_layer"] == "pthreads")
-    return left_alone() and _thread_count() <= 1 + ending
+    return len(_threads()) <= 1 + ending
 
 
 @contextlib.contextmanager
@@ -124,7 +131,7 @@ def forked(workers: int | None) -> Iterator[Forks | None]:
                     stack.callback(worker.join)
                     stack.callback(worker.kill)
                     lines.append(stack.enter_context(line))
-                was_alone = _thread_count() == 1
+                was_alone = len(_threads()) == 1
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         if not was_alone:

@@ -1,4 +1,4 @@
-"""A command's workers, which are copies of its process. Only a process of its own can have them."""
+"""Workers that are copies of their process. Only a process of its own can have them."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from pathlib import Path
@@ -28,11 +29,34 @@ sweep: {trials: 12, over: {bench.camera.bits: [4, 8], method: [song, linear]}}
 ENDLESS = "--set", "sweep.trials=100000"
 
 
-@pytest.fixture
-def start(tmp_path):
+@pytest.fixture(autouse=True)
+def study(tmp_path):
     np.save(tmp_path / "scene.npy", planted()[0])
     (tmp_path / "study.yaml").write_text(CONFIG)
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # `before` may load numpy
+
+
+@pytest.fixture
+def script(tmp_path):
+    """What it prints. It has BLAS's threads, as a user's has."""
+
+    def printed(code):
+        done = subprocess.run(
+            [sys.executable, "-W", "error::DeprecationWarning:multiprocessing.popen_fork", "-"],
+            input=textwrap.dedent(code),
+            cwd=tmp_path,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "2"},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert (done.stderr, done.returncode) == ("", 0)
+        return done.stdout.split()
+
+    return printed
+
+
+@pytest.fixture
+def start(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def started(*options, before=""):
@@ -41,7 +65,6 @@ def start(tmp_path):
             process = subprocess.Popen(
                 [sys.executable, "-c", code, *arguments],
                 cwd=tmp_path,
-                env=environment,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -88,9 +111,106 @@ def test_a_process_with_another_thread_is_not_copied():
         assert forks is None
 
 
-def test_trials_start_without_pandas_or_matplotlib():
-    code = "import sys, jtc_sim.studies.sweep; print({'pandas', 'matplotlib'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+def test_a_script_is_copied_after_a_run_and_is_left_as_it_was(script, tmp_path):
+    code = """
+        import joblib, multiprocessing, os, threadpoolctl, jtc_sim
+        del joblib.Parallel
+        study = jtc_sim.Experiment.from_yaml("study.yaml")
+        threaded = study.with_values({"compute.threads": 2})
+        lines = lambda: sum(not each.is_file() for each in os.scandir("/proc/self/fd"))
+        state = lambda: (lines(), threadpoolctl.threadpool_info())
+        plane, before = threaded.run().optical, state()
+        print(jtc_sim.sweep(study, "out", workers=2).computed)
+        print(state()[0] == before[0], all(each in state()[1] for each in before[1]))
+        print(multiprocessing.active_children(), (threaded.run().optical == plane).all())
+    """
+    assert script(code) == ["48", "True", "True", "[]", "True"]
+    alone = sweep(tmp_path / "study.yaml", tmp_path / "alone", workers=1)
+    assert (tmp_path / "out/trials.csv").read_bytes() == (alone.folder / "trials.csv").read_bytes()
+
+
+def test_only_a_script_with_nothing_that_a_copy_would_miss_is_copied(script):
+    code = """
+        import faulthandler, multiprocessing, sys, warnings
+        from jtc_sim.studies.workers import forks
+
+        def ask():
+            with forks.forked(2) as copies:
+                print(copies is not None, len(multiprocessing.active_children()), flush=True)
+
+        ask()
+        faulthandler.dump_traceback_later(600)  # a thread that Python does not list
+        ask()
+        counted, forks._may_be_copied = forks._may_be_copied, lambda: True
+        with warnings.catch_warnings(action="ignore"):
+            ask()  # as if it had been taken for one of OpenBLAS's
+        forks._may_be_copied = counted
+        faulthandler.cancel_dump_traceback_later()
+        (pooled := multiprocessing.get_context("fork").Process(target=ask, daemon=True)).start()
+        pooled.join()
+        sys.modules["torch"] = sys
+        ask()
+    """
+    assert script(code) == ["True", "2", *["False", "0"] * 4]
+
+
+def test_a_copy_runs_none_of_a_scripts_handlers_or_finalisers(script):
+    code = """
+        import gc, multiprocessing, os, signal
+        from jtc_sim.studies.workers import forks
+
+        class Garbage:
+            def __del__(self):
+                print("collected", flush=True)
+
+        gc.disable()
+        cycle = Garbage()
+        cycle.itself, cycle = cycle, None
+        signal.signal(signal.SIGTERM, lambda *_: print("handled", flush=True))
+        forks.run_batch = lambda *_: gc.collect()
+        with forks.forked(2) as copies:
+            for line in copies.lines:
+                line.send({}), line.send(None), line.recv()
+            for copy in multiprocessing.active_children():
+                copy.terminate(), copy.join(5)
+                print(copy.exitcode)
+        gc.collect()
+    """
+    assert script(code) == ["-15", "-15", "collected"]
+
+
+@pytest.mark.slow
+def test_a_scripts_own_filter_reaches_the_workers(script):
+    code = """
+        import jtc_sim
+        own = {"bench.spectrum": [lambda joint: abs(joint) ** 0.5], "sweep.trials": 1}
+        study = jtc_sim.Experiment.from_yaml("study.yaml").with_values(own)
+        print(jtc_sim.sweep(study, workers=2).summary["failed"].sum())
+    """
+    assert script(code) == ["0"]
+
+
+@pytest.mark.slow
+def test_a_scripts_recognition_is_the_same_on_copies(script):
+    code = """
+        import joblib, numpy as np, jtc_sim
+        scene, serial = np.load("scene.npy"), joblib.Parallel
+        study = jtc_sim.Experiment(scenes=[scene, scene[::-1], scene.T], references=[scene[:9, :9]])
+        del joblib.Parallel
+        copies = jtc_sim.recognise(study, workers=2).pairs
+        joblib.Parallel = serial
+        print(len(copies), copies.equals(jtc_sim.recognise(study, workers=1).pairs))
+    """
+    assert script(code) == ["3", "True"]
+
+
+def test_studies_start_without_pandas_or_matplotlib(script):
+    code = """
+        import sys, jtc_sim
+        jtc_sim.sweep, jtc_sim.recognise
+        print({"pandas", "matplotlib"} & {*sys.modules})
+    """
+    assert script(code) == ["set()"]
 
 
 @pytest.mark.slow
