@@ -1,6 +1,7 @@
 """From a study's missing batches to rows and figures in its folder."""
 
 import contextlib
+import itertools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 # What a study needs only once its rows are in. These are slow to load, and can start threads.
 TABLES = ("pandas",)
 TABLES_AND_PLOTS = *TABLES, "matplotlib", "matplotlib.figure"
+# New processes start a second later than copies, but are kept, with what they have prepared. That
+# saves each later study up to a fifth of a second.
+_STUDIES_ON_COPIES = 5
+_studies = itertools.count()
 
 
 @contextlib.contextmanager
@@ -48,10 +53,12 @@ def locked_database(path: Path, writer: str) -> Iterator[sqlite3.Connection]:
 
 
 def hired(
-    client: Any, workers: int | None, *, has_functions: bool
+    client: Any, workers: int, *, has_functions: bool
 ) -> contextlib.AbstractContextManager[Any]:
     """The `client` for `compute`. Only joblib and Dask can send a user's own functions."""
-    return forked(workers) if client is None and not has_functions else connected(client)
+    if client is None and workers > 1 and not has_functions and next(_studies) < _STUDIES_ON_COPIES:
+        return forked(workers)
+    return connected(client)
 
 
 def compute(

@@ -180,6 +180,17 @@ def test_a_copy_runs_none_of_a_scripts_handlers_or_finalisers(script):
 
 
 @pytest.mark.slow
+def test_a_script_of_many_studies_goes_over_to_workers_that_are_kept(script):
+    code = """
+        from jtc_sim.studies.workers.running import hired
+        for workers in (1, 1, *[2] * 6):
+            with hired(None, workers, has_functions=False) as client:
+                print(client is not None)
+    """
+    assert script(code) == ["False"] * 2 + ["True"] * 5 + ["False"]
+
+
+@pytest.mark.slow
 def test_a_scripts_own_filter_reaches_the_workers(script):
     code = """
         import jtc_sim
