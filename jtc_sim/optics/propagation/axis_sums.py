@@ -56,7 +56,7 @@ class _ByRows:
     def __call__(self, values: Tensor) -> Tensor:
         result = self._backend.empty((values.shape[0], self._after.shape[0]), is_complex=True)
         for block in self._backend.blocks(values.shape[0], self._length):
-            result[block, :] = self._sums(values[block, :]) * self._after
+            self._backend.scale_into(result[block, :], self._sums(values[block, :]), self._after)
         return result
 
 
@@ -67,18 +67,16 @@ class _PickedSum(_ByRows):
         picks = np.rint(frequency * period).astype(np.int64) % period
         self._backend, self._length = backend, period
         self._in_first_half = picks.max() <= period // 2
-        is_run = (np.diff(picks) == 1).all()  # which needs no copy
-        self._picks = (
-            slice(int(picks[0]), int(picks[-1]) + 1)
-            if is_run
-            else backend.xp.asarray(picks, device=backend.device)
-        )
+        runs = np.split(picks, np.flatnonzero(np.diff(picks) != 1) + 1)  # they can wrap round
+        self._runs = [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
         self._after = backend.array(turns(n[0] * picks % period / period))
 
     def _sums(self, rows: Tensor) -> Tensor:
         backend = self._backend
         kind = "rfft" if self._in_first_half and not backend.is_complex(rows) else "fft"
-        return backend.fft(kind, rows, self._length, 1)[:, self._picks]
+        spectrum = backend.fft(kind, rows, self._length, 1)
+        parts = [spectrum[:, run] for run in self._runs]
+        return parts[0] if len(parts) == 1 else backend.xp.concat(parts, axis=1)
 
 
 class _ChirpSum(_ByRows):
