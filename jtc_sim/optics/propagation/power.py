@@ -88,7 +88,7 @@ class PowerGrid:
     def _add_rows(self, sums: Sums, group: list[_Halfway], is_new: bool, rows: slice) -> None:
         """The second half, squared and added while it is still in cache."""
         backend, length, dark = self._backend, self.shape[1], self._dark
-        squares = backend.empty((rows.stop - rows.start, 2 * length))
+        squares: Tensor = None
         for number, halfway in enumerate(group):
             # New zeros come three times as fast as complex ones are written.
             block = backend.zeros((rows.stop - rows.start, length), is_complex=True)
@@ -104,14 +104,20 @@ class PowerGrid:
                 _add(sums.field, rows, halfway.dwell, spectrum, is_new and not number)
             parts = backend.as_pairs(spectrum)  # their squares are faster than a complex `abs`
             parts *= parts
-            _add(squares, slice(None), halfway.dwell, parts, not number)
+            if halfway.dwell != 1:
+                parts *= halfway.dwell
+            if number:
+                squares += parts
+            else:
+                squares = parts
         _add(sums.power, rows, 1, squares[:, ::2] + squares[:, 1::2], is_new)
 
     def total(self, lights: Iterable[Light], threads: int = 1) -> Sums:
         """Intensities add, never fields. Each row is summed in one order, whatever the threads."""
         rows = self.shape[0] // 2 + 1 if self.is_real else self.shape[0]
         shape = rows if self._rows is None else self._rows.shape[0], self.shape[1]
-        backend, blocks = self._backend, self._backend.blocks(*shape, _CACHED)
+        samples = min(max(prod(shape) // threads, _CACHED // 4), _CACHED)
+        backend, blocks = self._backend, self._backend.blocks(*shape, samples)
         if len(blocks) > 1 and shape[0] - blocks[-1].start == 1:  # as a real FFT's rows often end
             blocks[-2:] = [slice(blocks[-2].start, shape[0])]
         total = Sums(
