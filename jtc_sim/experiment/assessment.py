@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from math import dist, prod
 
 import numpy as np
@@ -29,7 +29,7 @@ _OVEREXPOSED = 0.05  # the share of saturated pixels
 def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
     if not setup.config.method.is_optical:
         scores = baseline_scores(setup)
-        return _result(scores, scores, setup.warnings)
+        return _result(scores, lambda: scores, setup.warnings)
     scoring = setup.scoring(Setup.simulate)
     if prod(setup.images.scene.shape) > _SMALL_SCENE:  # its light and check are not held at once
         return assess(setup, scoring, setup.simulate(scoring, progress))
@@ -59,12 +59,15 @@ def assess(
 ) -> Result:
     """`check` gives the digital plane, if that has been begun."""
     optical, warnings = optical_scores(setup, scoring, run), warnings_of(setup, scoring, run)
-    _ = optical.detected  # which need not wait for the check
-    plane = check.result() if check else _digital(setup, scoring, run.threads)
-    digital = Scores.digital(setup, plane, scoring.scale)
+
+    @cache
+    def digital() -> Scores:
+        plane = check.result() if check else _digital(setup, scoring, run.threads)
+        return Scores.digital(setup, plane, scoring.scale)
+
     result = _result(optical, digital, warnings)
     result.scoring, result.run = scoring, run
-    if definition_error(plane, scoring, optical.place) > 1e4 * digital.rounding + 1e-9:
+    if definition_error(result.digital, scoring, optical.place) > 1e4 * digital().rounding + 1e-9:
         result.warnings.append(
             "The slices do not add up to the method's definition. This is a fault in jtc-sim."
         )
@@ -167,15 +170,17 @@ def _agreement(scores: Scores, digital: Scores) -> Agreement:
     )
 
 
-def _result(scores: Scores, digital: Scores, warnings: list[str]) -> Result:
-    """`scores` is the optical plane, or `digital` itself for a method that has none."""
-    setup, peak = scores.setup, scores.peak
-    agreement, (truth, target) = _agreement(scores, digital), _truth(scores)
-    ties = max(scores.ties, digital.ties if agreement.same_peak else 0)
+def _result(scores: Scores, checked: Callable[[], Scores], warnings: list[str]) -> Result:
+    """`checked` gives the digital plane, which is `scores` for a method with no optical one."""
+    setup, peak, (truth, target) = scores.setup, scores.peak, _truth(scores)
+    (detections, left_out), ties = scores.detected, scores.ties
+    measured = metrics.measure(scores.plane, scores.place, target, setup.images.reference.shape)
+    digital = checked()  # last, since another thread may be at it
+    agreement = _agreement(scores, digital)
+    ties = max(ties, digital.ties if agreement.same_peak else 0)
     tied = [f"The peak is not unique: {ties:,} separate placement(s) tie with it."] if ties else []
     if setup.position and _is_outside(scores, setup.position, FOUND_WITHIN):
         tied.append("The view takes the target out of the scene. Lower search.overlap.")
-    detections, left_out = scores.detected
     at_peak = next((found for found in detections if distance(found, peak) == 0), None)
     result = Result(
         optical=None if scores is digital else scores.plane,
@@ -189,7 +194,7 @@ def _result(scores: Scores, digital: Scores, warnings: list[str]) -> Result:
         detections=detections,
         detections_left_out=left_out,
         agreement=agreement,
-        metrics=metrics.measure(scores.plane, scores.place, target, setup.images.reference.shape),
+        metrics=measured,
         truth=truth,
         ties=ties,
         warnings=[*warnings, *tied],
