@@ -43,7 +43,10 @@ def evaluate(setup: Setup, progress: Progress | None = None) -> Result:
         if progress:
             progress(done, total)
 
-    with closing(Aside(digital, scoring.slices, setup.config.compute.thread_count)) as check:
+    threads = setup.config.compute.thread_count
+    with closing(Aside(digital, scoring.slices, threads)) as check:
+        if threads > 2:  # then the first pass can spare one
+            check.begin()
         return assess(setup, scoring, setup.simulate(scoring, after_each_frame), check)
 
 
