@@ -65,6 +65,13 @@ def median_of_medians(
     return _reduce_triples(_power_of_three(array, length, rng)).copy()[()]
 
 
+def _exact_median(rows: Array) -> Any:
+    """Of finite values. It equals numpy's, which partitions three times and is far slower."""
+    index, is_even = divmod(rows.shape[-1] - 1, 2)
+    upper = np.partition(rows, index)[..., index:]
+    return (upper[..., 0] + upper[..., 1:].min(axis=-1)) / 2 if is_even else upper.take(0, axis=-1)
+
+
 def location_and_scale(
     values: ArrayLike,
     *,
@@ -87,7 +94,7 @@ def location_and_scale(
 
     def middle(rows: Array) -> Any:
         if estimator == "exact":
-            return np.median(rows, axis=-1)
+            return _exact_median(rows)
         return _reduce_triples(_power_of_three(rows, length, rng)).copy()[()]
 
     if np.isfinite(sample).all():

@@ -196,3 +196,11 @@ def test_a_seed_and_its_generator_sample_a_frame_alike():
     frame = thermal_scene().frame
     limits = [robust.robust_limits(frame, rng=rng) for rng in (3, 3, np.random.default_rng(3), 4)]
     assert limits[0] == limits[1] == limits[2] != limits[3]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 1), (7, 9), (8, 301), (40, 50)])
+def test_the_exact_median_is_numpys_to_the_last_bit(rng, shape, axis):
+    for values in (rng.normal(size=shape), rng.integers(5, size=shape)):
+        centre, _ = robust.location_and_scale(values, axis=axis, estimator="exact")
+        assert np.array_equal(centre, np.median(values, axis=axis))
