@@ -79,6 +79,7 @@ class Workspace:
     _key: object = None
     _inputs: Inputs | None = None
     _stage: tuple[object, Stage] | None = None
+    _setup: "tuple[object, Setup] | None" = None
     reuse: Reuse | None = None
     goes_scene_by_scene: bool = False
     """Then a noisy scene's light is dropped when the next comes, and its memory serves again."""
@@ -106,8 +107,17 @@ class Workspace:
             is_same = last and np.array_equal(last[1].scene.values, stage.scene.values)
             if self.goes_scene_by_scene and not is_same:
                 self.reuse.forget_light()
-            self._stage = key, stage
+            self._stage, self._setup = (key, stage), None
         return self._stage[1]
+
+    def setup(self, document: Document, config: Config, inputs: Inputs) -> "Setup":
+        """Of the last `inputs`. With `reuse`, other benches get the same images in levels."""
+        stage, key = self.stage(config, inputs), (config.method, config.levels, config.search)
+        if self.reuse is None:
+            return Setup.staged(document, config, inputs, stage)
+        if self._setup is None or self._setup[0] != key:
+            self._setup = key, Setup.staged(document, config, inputs, stage)
+        return replace(self._setup[1], document=document, config=config, reuse=self.reuse)
 
 
 @dataclass(frozen=True)
@@ -131,8 +141,7 @@ class Setup:
     def of(cls, document: Document, config: Config, workspace: Workspace) -> "Setup":
         inputs = workspace.inputs(config, document.files)
         _searched_shape(config, inputs.scene.shape, inputs.reference.shape)
-        stage = workspace.stage(config, inputs)
-        return replace(cls.staged(document, config, inputs, stage), reuse=workspace.reuse)
+        return workspace.setup(document, config, inputs)
 
     @classmethod
     def staged(cls, document: Document, config: Config, inputs: Inputs, stage: Stage) -> "Setup":

@@ -8,6 +8,7 @@ import pytest
 from experiments import letters
 
 from jtc_sim import Workspace, sweep
+from jtc_sim.correlation.levels import Levels
 from jtc_sim.experiment import assessment
 from jtc_sim.optics.elements.read_out import Charging
 from jtc_sim.optics.propagation.backend import Backend
@@ -136,6 +137,7 @@ def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeyp
     count(Backend, "normal", lambda backend, like, rng: like.ndim == 2)
     count(Charging, "_in_one_draw")
     count(assessment, "correlate_digitally")
+    count(Levels, "apply")
     letters(**NOISE).run()
     alone = calls.copy()
     calls.clear()
@@ -144,7 +146,7 @@ def test_a_sweep_draws_its_noise_and_checks_digitally_about_once_a_trial(monkeyp
     # The first trial takes one more of each, before they are seen to repeat.
     assert calls["normal"] == (3 + 1) * alone["normal"]
     assert calls["_in_one_draw"] == (3 * 2 + 1) * alone["_in_one_draw"]
-    assert calls["correlate_digitally"] == 3
+    assert calls["correlate_digitally"] == calls["apply"] == 3
 
 
 @pytest.mark.parametrize(("noise", "made"), [(NOISE["noise"], 3), ({"kind": "view", "blur": 1}, 1)])
@@ -163,6 +165,26 @@ def test_a_sweep_holds_one_scenes_light_for_as_long_as_that_scene_lasts(monkeypa
     study = {"trials": 3, "over": {"bench.camera.bits": [8, 12]}}
     sweep(letters(noise=noise, sweep=study), workers=1)
     assert (len(images), max(held)) == (made * each, each)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"levels": 3},
+        {"method": "linear"},
+        {"search.overlap": 0.5},
+        {"trial": 1},
+        {"scene.bin": 2},
+        {"target": "absent"},
+    ],
+    ids=str,
+)
+def test_other_levels_or_images_are_not_taken_from_the_last_run(changes):
+    workspace, changed = Workspace(reuse=Reuse()), letters(**NOISE | changes)
+    letters(**NOISE).setup(workspace)
+    reused, alone = changed.setup(workspace), changed.setup()
+    assert np.array_equal(reused.images.scene.values, alone.images.scene.values)
+    assert (reused.origin, reused.position) == (alone.origin, alone.position)
 
 
 def test_a_result_can_be_changed_without_changing_the_next():
