@@ -55,6 +55,17 @@ SWEEPS = {
         {"bench.camera.bits": [3, 4, 5, 6, 7, 8]},
         {},
     ),
+    # These gain least. The first shares no light, and in the second light is a small part.
+    "dmd-bench: the camera's shift": (
+        "dmd-bench",
+        {"bench.camera.shift": [["0 um", f"{x} um"] for x in (0, 20, 50, 100, 200, 500)]},
+        {},
+    ),
+    "demo: a power law on an ideal bench": (
+        "demo",
+        {"bench.spectrum": [[{"kind": "power-law", "k": k / 10}] for k in range(2, 8)]},
+        {},
+    ),
 }
 SWEEP = """
 import json, sys, tempfile, time, jtc_sim
