@@ -42,7 +42,7 @@ class VideoPages:
         self._av = import_extra("av", "formats", f"{file}: video")
         self._stream, self._file, self._closing = stream, file, closing
         container, video = self._opened(codec_whitelist="none")  # or opening would decode a frame
-        limits.require_image_size(file, (video.height, video.width))
+        limits.require_image_size(file, (video.codec_context.height, video.codec_context.width))
         packets = container.demux(video)
         self._count = sum(packet.size > 0 and not packet.is_discard for packet in packets)
         self._frames: Iterator[Any] = iter(())
@@ -54,11 +54,7 @@ class VideoPages:
         # Against a header that understates. FFmpeg counts its own padding, hence the margin.
         most = {"max_pixels": str(2 * limits.IMAGE_PIXELS)}
         container = self._av.open(
-            self._stream,
-            "r",
-            options=most,
-            container_options=_ONE_FILE_ONLY | options,
-            metadata_errors="replace",
+            self._stream, "r", options=most, container_options=_ONE_FILE_ONLY | options
         )
         self._closing.enter_context(container)
         if not container.streams.video:

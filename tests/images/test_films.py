@@ -27,11 +27,12 @@ def animation(frames, kind, **options):
     return stream.getvalue()
 
 
-def video(frames, container, codec, pixels, given="gray"):
+def video(frames, container, codec, pixels, given="gray", title=""):
     stream = io.BytesIO()
     with av.open(stream, "w", format=container) as file:
         track = file.add_stream(codec, rate=10)
-        track.height, track.width, track.pix_fmt = *frames.shape[1:3], pixels
+        coder, file.metadata["title"], track.metadata["title"] = track.codec_context, title, title
+        coder.height, coder.width, coder.pix_fmt = *frames.shape[1:3], pixels
         for frame in frames:
             file.mux(track.encode(av.VideoFrame.from_ndarray(frame, given)))
         file.mux(track.encode())
@@ -105,12 +106,18 @@ def test_full_range_video_is_not_stretched():
     stream = io.BytesIO()
     with av.open(stream, "w", format="matroska") as file:
         track = file.add_stream("ffv1", rate=10)
-        track.height, track.width, track.pix_fmt = 32, 64, "yuv420p"
-        track.codec_context.color_range = 2
+        coder = track.codec_context
+        coder.height, coder.width, coder.pix_fmt, coder.color_range = 32, 64, "yuv420p", 2
         for frame in planes:
             file.mux(track.encode(av.VideoFrame.from_ndarray(frame, "yuv420p")))
         file.mux(track.encode())
     np.testing.assert_array_equal(read(stream.getvalue()), RAMPS)
+
+
+def test_a_title_in_another_encoding_does_no_harm():
+    data = video(FILM, "avi", "ffv1", "gray", title="10 ?m")
+    assert data.count(b"10 ?m") == 2
+    np.testing.assert_array_equal(read(data.replace(b"10 ?m", "10 µm".encode("latin-1"))), FILM)
 
 
 def test_a_phone_held_upright_is_turned():
