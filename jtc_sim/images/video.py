@@ -60,6 +60,8 @@ class VideoPages:
         if not container.streams.video:
             raise ValueError("it has no video track")
         video = container.streams.video[0]
+        if video.codec_context is None:
+            raise ValueError("its codec is not known")
         video.codec_context.options = most
         return container, video
 

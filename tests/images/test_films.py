@@ -120,6 +120,11 @@ def test_a_title_in_another_encoding_does_no_harm():
     np.testing.assert_array_equal(read(data.replace(b"10 ?m", "10 µm".encode("latin-1"))), FILM)
 
 
+def test_an_unknown_codec_is_named_as_the_cause():
+    with pytest.raises(InputError, match="its codec is not known"):
+        read(video(FILM, "avi", "ffv1", "gray").replace(b"FFV1", b"ZZZZ"))
+
+
 def test_a_phone_held_upright_is_turned():
     data = bytearray(video(FILM, "mov", "png", "gray"))
     matrix = data.index(b"tkhd") + 44
