@@ -13,10 +13,8 @@ from jtc_sim.optics.elements.element import ADDITIVE, SETTING, Imperfection
 from jtc_sim.optics.elements.phase_response import PhaseLookUp
 from jtc_sim.optics.elements.response import PhaseCurve, Response, interpolate, rising_part
 from jtc_sim.optics.propagation.backend import DOUBLE, Backend, Tensor
-from jtc_sim.optics.propagation.grid import centred
-from jtc_sim.schema.arrays import Array, shape_of
+from jtc_sim.schema.arrays import Array
 from jtc_sim.schema.cache import prepared
-from jtc_sim.schema.errors import InputError
 from jtc_sim.schema.model import AnyCase
 from jtc_sim.schema.quantities import Bits, NonNegative, Number, Pitch, PixelShape
 
@@ -299,40 +297,6 @@ class Modulator(Device):
         """The most by which any drive changes the transmission."""
         return float(np.abs(self._ramp() - self.dark).max())
 
-    def encode(self, pattern: Array, *, signed: bool = False) -> tuple[Array, str]:
-        """What a driver loads to show a pattern, at the panel's size; and its encoding.
-
-        With `signed`, mid-grey stands for zero.
-        """
-        pattern = pattern.astype(np.result_type(pattern, np.float32))
-        pattern = centred(pattern, self.shape or shape_of(pattern))
-        drive, steps = self.drive(pattern), 2 ** (self.drive_bits or 16) - 1
-        if np.iscomplexobj(pattern):
-            return drive * np.exp(1j * np.angle(pattern)), "complex"
-        if steps == 1 and not signed:
-            return np.where(drive > 0.5, 255, 0).astype(
-                np.uint8
-            ), "drive"  # drivers read the top bit
-        drive = (1 + np.sign(pattern) * drive) / 2 if signed else drive
-        levels = np.rint(drive * steps).astype(np.uint8 if steps < 256 else np.uint16)
-        return levels, "signed" if signed else "phase" if self.waves_at_full_drive else "drive"
-
-    def decode(self, levels: Array, *, signed: bool = False) -> Array:
-        """The drive signal of levels as `encode` gives them. Floats are that signal already."""
-        steps = 2 ** (self.drive_bits or 8 * min(levels.itemsize, 2)) - 1
-        if steps == 1 and not signed:
-            return np.asarray(levels > levels.max() / 2)
-        drive = levels / (1 if levels.dtype.kind == "f" else steps)
-        if not 0 <= drive.min() <= drive.max() <= 1:
-            raise InputError(
-                f"its levels run from {levels.min():g} to {levels.max():g}, but the panel's from 0 "
-                f"to {1 if levels.dtype.kind == 'f' else steps}. Set bench.slm.bits, or save the "
-                "levels that the driver loaded."
-            )
-        return np.asarray(
-            np.trunc((2 * drive - 1) * steps / 2) * 2 / (steps - 1) if signed else drive
-        )
-
     def driven(self) -> Self:
         """The same panel, with drive signals for its patterns."""
         if (full := self.waves_at_full_drive) is None:
@@ -341,19 +305,3 @@ class Modulator(Device):
             rows=((0.0, 0.0), (1.0, full)), holds="phase", unit="waves"
         )
         return self.changed(linearise=False, response=curve)
-
-    def look_up_table(self, *, grey: bool) -> str | None:
-        """What the panel must do to the levels of `encode`, if it does not as it is."""
-        if self.waves_at_full_drive:
-            return (
-                f"its maker's linear one for this wavelength, in which {2 ** (self.bits or 16)} "
-                f"levels span {self.phase_range:g} wave(s) of phase"
-            )
-        if self.response or self.gamma or self.drive_bits == 1:
-            return None
-        if self.modulation == "phase":
-            effect = "amplitude between the polarisers" if self.crossed_polarisers else "phase"
-            return f"one of your own that makes the {effect} follow the level"
-        if grey and self.modulation == "amplitude":
-            return "one of your own that makes the amplitude, not the intensity, follow the level"
-        return None

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from jtc_sim.optics.arm import Arm
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.elements.sensor import UNLIMITED_EXPOSURE
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.plan import Exposure
@@ -128,7 +129,7 @@ class LiveRig:
 
     def levels(self, exposure: Exposure) -> Array:
         (pattern,) = exposure.patterns
-        return self.arm.slm.encode(pattern.amplitudes, signed=self.signed)[0]
+        return driver.encode(self.arm.slm, pattern.amplitudes, signed=self.signed)[0]
 
     def _scaled(self, frame: Array) -> Array:
         """In the camera's own digital numbers, which may sit at the top of 16 bits."""

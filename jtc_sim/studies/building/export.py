@@ -7,6 +7,7 @@ from typing import Any
 from jtc_sim.experiment import Experiment
 from jtc_sim.experiment.experiment import as_experiment
 from jtc_sim.optics.bench import OpticalRun, simulated_rigs
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.first_pass import meter_for
 from jtc_sim.optics.rigs.simulated import SimulatedRig
 from jtc_sim.optics.second_pass import second_pass
@@ -25,7 +26,7 @@ def look_up_tables(run: OpticalRun) -> tuple[dict[str, str], list[str]]:
         panels["second_slm"] = second, not filters or filters[-1].kind != "binarise"
     tables, warnings = {}, []
     for part, (slm, grey) in panels.items():
-        if table := slm.look_up_table(grey=grey):
+        if table := driver.look_up_table(slm, grey=grey):
             tables[part] = table
         if table and not slm.waves_at_full_drive:
             warnings.append(

@@ -19,6 +19,7 @@ from jtc_sim.optics.arm import Arm
 from jtc_sim.optics.assembly import Assembly
 from jtc_sim.optics.bench import OpticalRun
 from jtc_sim.optics.calibration.dots import alignment_separations
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.first_pass import FirstPass
 from jtc_sim.optics.plan import Plan
@@ -68,7 +69,7 @@ class FrameFolder:
         return replace(rig, keep=keep)
 
     def pattern(self, stem: str, pattern: Array, slm: SpatialLightModulator, signed: bool) -> Entry:
-        values, encoding = slm.encode(pattern, signed=signed)
+        values, encoding = driver.encode(slm, pattern, signed=signed)
         return {"file": self._write(stem, values), "encoding": encoding}
 
     def alignment(

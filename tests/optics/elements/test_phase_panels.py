@@ -5,6 +5,7 @@ import pytest
 from small_bench import bench
 
 from jtc_sim import InputError, SpatialLightModulator, export, read_image
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.elements.catalogue import catalogue
 
 RAMP = np.linspace(0, 1, 300)[None, :]
@@ -17,7 +18,7 @@ PANELS = [
 @pytest.mark.parametrize("name", PANELS)
 def test_the_exported_levels_give_the_simulated_field(name, polarised):
     slm = SpatialLightModulator(device=name, shape=RAMP.shape, crossed_polarisers=polarised)
-    levels, encoding = slm.encode(RAMP)
+    levels, encoding = driver.encode(slm, RAMP)
     assert (encoding, levels.dtype, levels.min(), levels.max()) == ("phase", np.uint8, 0, 128)
     retarded, leak = np.exp(2j * np.pi * levels / 256), 1000**-0.5
     expected = leak + (1 - leak) * (retarded - 1) / 2j if polarised else retarded

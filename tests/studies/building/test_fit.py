@@ -11,6 +11,7 @@ from PIL import Image
 
 from jtc_sim import Experiment, InputError, drive, export, fit, replay
 from jtc_sim.optics import SpatialLightModulator
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.rigs import live
 from jtc_sim.studies.building.fit.outcome import Estimate
 
@@ -264,7 +265,7 @@ def test_exported_levels_are_read_back_as_the_same_light(keys, signed):
     assert isinstance(slm, SpatialLightModulator)
     pattern = np.random.default_rng(0).uniform(-signed, 1, (8, 9))
     pattern = pattern.round() if slm.modulation == "binary" else pattern
-    drive = slm.decode(slm.encode(pattern, signed=signed)[0], signed=signed)
+    drive = driver.decode(slm, driver.encode(slm, pattern, signed=signed)[0], signed=signed)
     source = experiment().config.bench.source
     shown, again = slm.display(pattern, source), slm.driven().display(drive, source)
     np.testing.assert_allclose(again.values, shown.values, atol=1e-4 * np.abs(shown.values).max())

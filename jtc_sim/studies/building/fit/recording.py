@@ -13,6 +13,7 @@ from jtc_sim.images.reading import Stack
 from jtc_sim.optics import JointTransformCorrelator
 from jtc_sim.optics.arm import Arm
 from jtc_sim.optics.calibration.geometry import axis_pixel
+from jtc_sim.optics.elements import driver
 from jtc_sim.optics.elements.slm import DEFAULT_PITCH
 from jtc_sim.optics.exposure import Dose
 from jtc_sim.optics.propagation.grid import centred, cropped
@@ -84,7 +85,7 @@ def _patterns(stack: Stack, path: Path, arm: Arm, signed: bool, used: list[int])
                 "bench.slm.shape."
             )
         try:
-            drive = arm.slm.decode(picture.darkened(picture.values), signed=signed)
+            drive = driver.decode(arm.slm, picture.darkened(picture.values), signed=signed)
         except InputError as error:
             raise InputError(f"{path}: pattern {name}: {error}") from None
         stack_top = max(stack_top, picture.values.max())
