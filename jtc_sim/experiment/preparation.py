@@ -97,26 +97,21 @@ class Workspace:
             self._key = key()
         return self._inputs
 
-    def stage(self, config: Config, inputs: Inputs) -> Stage:
-        """The scene of the last `inputs`, with its noise."""
-        key = config.noise, config.seed, config.trial
+    def setup(self, document: Document, config: Config, inputs: Inputs) -> "Setup":
+        """Of the last `inputs`. With `reuse`, other benches get the same noisy scene and levels."""
+        noise = config.noise, config.seed, config.trial
+        levels = config.method, config.levels, config.search
         if self.reuse is None:
-            return degraded(config, inputs.scene, inputs.objects)
-        if self._stage is None or self._stage[0] != key:
+            stage = degraded(config, inputs.scene, inputs.objects)
+            return Setup.staged(document, config, inputs, stage)
+        if self._stage is None or self._stage[0] != noise:
             last, stage = self._stage, degraded(config, inputs.scene, inputs.objects)
             is_same = last and np.array_equal(last[1].scene.values, stage.scene.values)
             if self.goes_scene_by_scene and not is_same:
                 self.reuse.forget_light()
-            self._stage, self._setup = (key, stage), None
-        return self._stage[1]
-
-    def setup(self, document: Document, config: Config, inputs: Inputs) -> "Setup":
-        """Of the last `inputs`. With `reuse`, other benches get the same images in levels."""
-        stage, key = self.stage(config, inputs), (config.method, config.levels, config.search)
-        if self.reuse is None:
-            return Setup.staged(document, config, inputs, stage)
-        if self._setup is None or self._setup[0] != key:
-            self._setup = key, Setup.staged(document, config, inputs, stage)
+            self._stage, self._setup = (noise, stage), None
+        if self._setup is None or self._setup[0] != levels:
+            self._setup = levels, Setup.staged(document, config, inputs, self._stage[1])
         return replace(self._setup[1], document=document, config=config, reuse=self.reuse)
 
 

@@ -14,9 +14,9 @@ from jtc_sim.studies.workers.process import KILLED, start_worker
 
 
 def run_locally(
-    batches: Batches, workers: int | None, chores: Iterator[object]
+    batches: Batches, workers: int, chores: Iterator[object]
 ) -> Generator[Finished, None, None]:
-    count = max(min(workers or joblib.cpu_count(), batches.count), 1)
+    count = max(min(workers, batches.count), 1)
     held = packed(batches.files)
     jobs = (joblib.delayed(run_batch)(batch, held) for batch in batches)
     try:

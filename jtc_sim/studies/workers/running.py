@@ -65,7 +65,7 @@ def compute(
     batches: Batches,
     store: Callable[[list[Any]], None],
     total: int,
-    workers: int | None,
+    workers: int,
     client: Any,
     progress: Progress | None,
     needed: Iterable[str],
