@@ -75,6 +75,7 @@ def test_a_config_that_cannot_be_run_stays_the_users_until_it_is_fixed(own_tab):
     assert tab.peak() > 0
 
 
+@slow
 def test_an_impossible_change_is_undone_alone_and_comes_with_its_fix(tab):
     tab.driver.execute_script(
         """const model = (name) => Bokeh.documents[0].get_model_by_name(name)
@@ -89,6 +90,7 @@ def test_an_impossible_change_is_undone_alone_and_comes_with_its_fix(tab):
     tab.wait_for(1, scene="letters", second_slm="dlp6500", spectrum_filter="binarise")
 
 
+@slow
 def test_a_failed_rule_has_a_button_that_mends_it(tab):
     tab.open(2)
     tab.slide("Separation", -110)
@@ -157,6 +159,7 @@ def test_zooming_sends_finer_samples_and_does_not_carry_over(tab, lesson, then):
     tab.wait(lambda: tab.span("sum") > 5 and tab.get("sum-image", "data.dw[0]") > 5)
 
 
+@slow
 def test_hovering_gives_a_pixels_own_value_in_the_present_picture(tab):
     tab.open(5)
     tab.wait(lambda: tab.span("scene") > 250)
@@ -199,6 +202,7 @@ def test_a_drag_pans_the_scene_unless_reference_is_down(tab):
     tab.wait_for(3, reference=box, noise=0.1)
 
 
+@slow
 def test_bad_and_oversized_uploads_keep_the_state(tab, tmp_path):
     (tmp_path / "a&b$x$.png").write_text("not an image")
     tab.upload(tmp_path / "a&b$x$.png")

@@ -118,6 +118,7 @@ def test_a_720_by_1280_scene_works_on_the_dmd_bench_with_subtraction():
         ({"lens.aberrations": {7: 600 / 6, 9: 100}}, "imperfections lose the target"),
     ],
 )
+@pytest.mark.slow
 def test_design_names_the_obstacle(changes, reason):
     chosen = design(bench(**changes))
     assert chosen.experiment is None

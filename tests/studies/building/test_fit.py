@@ -51,6 +51,7 @@ def small(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_hidden_table_is_recovered_and_its_twin_replays_the_frames(tmp_path, cli):
     table, config = Table(), experiment()
     export(config, "shown")

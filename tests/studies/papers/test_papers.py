@@ -4,6 +4,7 @@ import pytest
 from jtc_sim.studies.papers.song import table_one
 
 
+@pytest.mark.slow
 def test_table_1_is_reproduced():
     table = table_one(None, 20, real_bench=False, workers=1)
     gaps = (table["discrimination"] - table["paper"]).abs().groupby(table["method"])

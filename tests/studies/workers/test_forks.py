@@ -111,6 +111,7 @@ def test_a_process_with_another_thread_is_not_copied():
         assert forks is None
 
 
+@pytest.mark.slow
 def test_a_script_is_copied_after_a_run_and_is_left_as_it_was(script, tmp_path):
     code = """
         import joblib, multiprocessing, os, threadpoolctl, jtc_sim
